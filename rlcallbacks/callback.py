@@ -1,0 +1,94 @@
+"""The base class of all callbacks."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, ClassVar
+
+if TYPE_CHECKING:
+    from .host.run import Run
+
+Logs = dict[str, Any]
+
+
+def next_multiple(step: int, interval: int) -> int:
+    """The first multiple of `interval` after `step`. Several environments can step over it, so compare with >=."""
+    return (step // interval + 1) * interval
+
+
+class Callback:
+    """keras-rl's hooks, and `self.run` for all that differs between hosts and environments.
+
+    >>> class Cheer(Callback):
+    ...     def on_episode_end(self, episode, logs):
+    ...         print(f"{logs['score']} points at step {self.run.step}")
+
+    Define `get_state()` and `set_state(state)` to be part of checkpoints.
+    """
+
+    # Class-level defaults, because callbacks in the wild often skip `super().__init__()`.
+    model: Any = None
+    env: Any = None
+    params: Any = None
+    _run: Run | None = None
+    # Attributes that shape learning; a checkpoint made with other values is refused.
+    hyperparameters: ClassVar[tuple[str, ...]] = ()
+
+    @property
+    def run(self) -> Run:
+        if self._run is None:
+            raise RuntimeError(
+                f"{type(self).__name__} is not part of a run. Pass it to `fit` or `test` of an rlagents agent, "
+                "or of a keras-rl2 agent after `import rlcallbacks.kerasrl`."
+            )
+        return self._run
+
+    @run.setter
+    def run(self, value: Any) -> None:
+        # A ported callback may already use this name for something of its own.
+        self._run = value
+
+    def set_model(self, model: Any) -> None:
+        self.model = model
+
+    def set_params(self, params: dict[str, Any]) -> None:
+        self.params = params
+
+    def _set_env(self, env: Any) -> None:
+        self.env = env
+
+    def _set_run(self, run: Run) -> None:
+        from .host.run import Run
+
+        if self._run is None or isinstance(self._run, Run):
+            self._run = run
+
+    def on_prepare(self) -> None:
+        """Before any `on_train_begin`. This is when a checkpoint is restored."""
+
+    def on_train_begin(self, logs: Any = None) -> None: ...
+
+    def on_train_end(self, logs: Any = None) -> None: ...
+
+    def on_episode_begin(self, episode: int, logs: Any = None) -> None: ...
+
+    def on_episode_end(self, episode: int, logs: Any = None) -> None: ...
+
+    def on_step_begin(self, step: int, logs: Any = None) -> None: ...
+
+    def on_step_end(self, step: int, logs: Any = None) -> None: ...
+
+    def on_action_begin(self, action: Any, logs: Any = None) -> None: ...
+
+    def on_action_end(self, action: Any, logs: Any = None) -> None: ...
+
+    def on_frame(self) -> None:
+        """The watched environment was reset or stepped, and `self.run.screen()` shows the result."""
+
+    def on_boundary(self) -> None:
+        """All step and episode hooks of this step have run, in every environment."""
+
+    def on_evaluation(self, scores: list[float], frames: list[Any]) -> None:
+        """An `Evaluator` has played; `frames` is the start of its first game, and may be empty."""
+
+    def on_settled(self) -> None:
+        """After every `on_boundary`: nothing changes any more in this step, so it can be saved."""

@@ -1,0 +1,69 @@
+"""Argument checks whose errors name the argument, its value and what was expected."""
+
+import difflib
+import math
+import os
+import tempfile
+from collections.abc import Collection, Iterable
+from numbers import Real
+from pathlib import Path
+from typing import Any
+
+PathLike = str | os.PathLike[str]
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool)
+
+
+def _expected(low: float, high: float) -> str:
+    if high < math.inf:
+        return f" from {low:,} to {high:,}"
+    return f" of at least {low:,}" if low > -math.inf else ""
+
+
+def whole_number(name: str, value: Any, low: int = 1, high: float = math.inf) -> int:
+    """Also accepts `1e6`, which is how people write step counts."""
+    if not (_is_number(value) and low <= value <= high and float(value).is_integer()):
+        raise ValueError(f"{name} must be a whole number{_expected(low, high)}, got {value!r}")
+    return int(value)
+
+
+def number(name: str, value: Any, low: float = -math.inf, high: float = math.inf) -> float:
+    if not (_is_number(value) and low <= value <= high):
+        raise ValueError(f"{name} must be a number{_expected(low, high)}, got {value!r}")
+    return float(value)
+
+
+def positive(name: str, value: Any) -> float:
+    if not (_is_number(value) and value > 0):
+        raise ValueError(f"{name} must be a number above 0, got {value!r}")
+    return float(value)
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    """A sentence that offers the closest known name, or an empty string."""
+    by_lower_case = {name.lower(): name for name in known}
+    close = difflib.get_close_matches(word.lower(), by_lower_case, n=1)
+    return f" Did you mean {by_lower_case[close[0]]!r}?" if close else ""
+
+
+def one_of(name: str, value: Any, choices: Collection[str]) -> str:
+    if not isinstance(value, str) or value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(choices)}, got {value!r}.{suggestion(str(value), choices)}")
+    return value
+
+
+def user_path(path: PathLike) -> Path:
+    """Absolute, so that a later change of working directory moves nothing."""
+    return Path(path).expanduser().absolute()
+
+
+def writable_folder(name: str, folder: Path) -> Path:
+    """Create `folder` if needed, and prove that a file can be made in it."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise OSError(error.errno, f"{name} must be writable, but {str(folder)!r} is not: {error.strerror}") from None
+    return folder

@@ -1,0 +1,1 @@
+"""What both hosts share: the fit and test loop, and its view of agents and environments."""

@@ -1,0 +1,221 @@
+"""What the loop and the callbacks need from an agent, whichever host it belongs to."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..state import (
+    State,
+    attribute_state,
+    global_generators,
+    restore,
+    restore_attributes,
+    restore_global_generators,
+    state_of,
+)
+from .lane import Lane
+
+
+class Setting(NamedTuple):
+    """Where a hyperparameter lives, so that it can be compared with a checkpoint's and kept over it."""
+
+    owner: Any
+    attribute: str
+
+    def current(self) -> Any:
+        value = getattr(self.owner, self.attribute)
+        return value.numpy() if hasattr(value, "numpy") else value
+
+    def value(self) -> Any:
+        """As a JSON value; objects count by their class."""
+        return _describe(self.current())
+
+
+def _describe(value: Any) -> Any:
+    if isinstance(value, np.ndarray | np.generic):
+        value = float(str(value)) if value.dtype == np.float32 and not value.ndim else value.tolist()
+    if isinstance(value, list | tuple):
+        return [_describe(item) for item in value]
+    return value if isinstance(value, bool | int | float | str | None) else type(value).__name__
+
+
+def settings_of(owner: Any, names: Iterable[str], prefix: str = "") -> dict[str, Setting]:
+    return {prefix + name: Setting(owner, name) for name in names if hasattr(owner, name)}
+
+
+def innermost_policy(policy: Any) -> Any:
+    while hasattr(policy, "inner_policy"):
+        policy = policy.inner_policy
+    return policy
+
+
+class Driver:
+    """Drives an agent through keras-rl's `forward` and `backward`, in one environment.
+
+    An agent's `make_driver()` gives a new one for each `fit` or `test`. Hosts subclass it to batch,
+    and to reach state that only they know about.
+    """
+
+    many_lanes = False
+    # Seeds the environments that nobody else has seeded; None leaves them alone.
+    env_seed: int | None = None
+    # What `action_values` returns: "Q-values" or "probabilities".
+    value_kind = "Q-values"
+    # The agent's attributes that shape learning.
+    hyperparameters: tuple[str, ...] = (
+        *("nb_actions", "gamma", "batch_size", "nb_steps_warmup", "train_interval", "memory_interval"),
+        *("target_model_update", "delta_clip", "enable_double_dqn", "enable_dueling_network", "dueling_type"),
+    )
+
+    def __init__(self, agent: Any) -> None:
+        self.agent = agent
+
+    # The loop's side.
+
+    def console_callbacks(self, verbose: int, visualize: bool, log_interval: int) -> list[Any]:
+        """What `verbose` and `visualize` stand for in this host."""
+        return []
+
+    def begin(self, lanes: Sequence[Lane]) -> None:
+        """Before a checkpoint is restored and before the first hook."""
+        (self.agent._on_train_begin if self.agent.training else self.agent._on_test_begin)()
+
+    def end(self) -> None:
+        (self.agent._on_train_end if self.agent.training else self.agent._on_test_end)()
+
+    def start_steps(self, limit: int) -> int:
+        return int(np.random.randint(limit))
+
+    def start_episode(self, lane: Lane) -> None:
+        """Before the environment is reset."""
+        self.agent.reset_states()
+
+    def act(self, lanes: Sequence[Lane]) -> Sequence[Any]:
+        """An action for each lane's `observation`."""
+        return [self.agent.forward(lane.observation) for lane in lanes]
+
+    def learn(self, lanes: Sequence[Lane]) -> Sequence[Any]:
+        """Take in the step that each lane just made, and return a row of metrics for each."""
+        return [self.agent.backward(lane.reward, terminal=lane.done) for lane in lanes]
+
+    def finish_episode(self, lane: Lane) -> None:
+        # keras-rl shows the agent the last observation as one more step.
+        self.agent.forward(lane.observation)
+        self.agent.backward(0.0, terminal=False)
+
+    @contextmanager
+    def aside(self) -> Iterator[None]:
+        """Surrounds a `test` in the middle of this driver's `fit`, and undoes its traces."""
+        generators, acting, policies = global_generators(), self.get_episode_state(), self._helper_state()
+        try:
+            yield
+        finally:
+            self._restore_helpers(policies)
+            self.set_episode_state(acting)
+            restore_global_generators(generators)
+
+    # The callbacks' side. None of these may change the run.
+
+    @property
+    def network(self) -> Any:
+        """The Keras model that acts, or None."""
+        return getattr(self.agent, "model", None)
+
+    def epsilon(self) -> float | None:
+        policy = getattr(self.agent, "policy" if self.agent.training else "test_policy", None)
+        eps = getattr(innermost_policy(policy), "eps", None)
+        return None if eps is None else float(eps)
+
+    def action_values(self, lane: Lane) -> np.ndarray | None:
+        """One number for each action, for the lane's latest decision. Ask in `on_step_end`."""
+        return None
+
+    def network_input(self, lane: Lane) -> np.ndarray | None:
+        """The window of observations, oldest first, behind the lane's latest decision."""
+        return None
+
+    def saliency(self, lane: Lane) -> np.ndarray | None:
+        """The gradient of the best action's value with respect to `network_input`, in its shape."""
+        return None
+
+    def layer_weights(self) -> dict[str, dict[str, np.ndarray]]:
+        """Copies of the network's weights by layer and name, in the order of Keras's HDF5 files."""
+        layers = [layer for layer in getattr(self.network, "layers", []) if layer.weights]
+        return {layer.name: _named_weights(layer) for layer in layers}
+
+    # Checkpoints.
+
+    def settings(self) -> dict[str, Setting]:
+        found = settings_of(self.agent, (*self.hyperparameters, "policy"))
+        found |= settings_of(
+            getattr(self.agent, "memory", None), ("limit", "window_length", "alpha", "beta"), "memory."
+        )
+        found |= settings_of(getattr(self.agent, "optimizer", None), ("learning_rate",))
+        policy, prefix = getattr(self.agent, "policy", None), "policy."
+        while policy is not None:
+            found |= settings_of(policy, policy.get_config() if hasattr(policy, "get_config") else (), prefix)
+            policy, prefix = getattr(policy, "inner_policy", None), prefix + "inner_policy."
+        return found
+
+    def weight_shapes(self) -> list[list[int]]:
+        return [list(weight.shape) for weight in getattr(self.network, "weights", [])]
+
+    def get_state(self) -> State:
+        """Copies of all that the agent has learned, except its memory.
+
+        Whatever is under "weights" and "networks" must be finite to be saved.
+        """
+        network = self.network
+        own = self.agent.get_state() if hasattr(self.agent, "get_state") else attribute_state(self.agent, parts=())
+        weights = network.get_weights() if hasattr(network, "get_weights") else []
+        return {"own": own, "weights": weights, "helpers": self._helper_state()}
+
+    def set_state(self, state: State) -> None:
+        if hasattr(self.agent, "set_state"):
+            self.agent.set_state(state["own"])
+        else:
+            values = {name: value for name, value in state["own"]["values"].items() if name != "training"}
+            restore_attributes(self.agent, state["own"] | {"values": values})
+        if state["weights"]:
+            self.network.set_weights(state["weights"])
+        self._restore_helpers(state["helpers"])
+
+    def get_memory_state(self) -> State | None:
+        memory = getattr(self.agent, "memory", None)
+        return memory.get_state() if memory is not None and hasattr(memory, "get_state") else None
+
+    def set_memory_state(self, state: State) -> None:
+        self.agent.memory.set_state(state)
+
+    def get_episode_state(self) -> State:
+        """What the agent remembers of the episodes in progress."""
+        return {}
+
+    def set_episode_state(self, state: State) -> None: ...
+
+    def cut_episode(self, lane: Lane) -> None:
+        """The lane's episode cannot go on, since its environment was not saved. Nothing may bridge the gap."""
+
+    def _helpers(self) -> dict[str, Any]:
+        names = ("policy", "test_policy", "processor", "random_process")
+        return {name: helper for name in names if (helper := getattr(self.agent, name, None)) is not None}
+
+    def _helper_state(self) -> State:
+        return {name: state_of(helper) for name, helper in self._helpers().items()}
+
+    def _restore_helpers(self, state: State) -> None:
+        for name, helper in self._helpers().items():
+            if name in state:
+                restore(helper, state[name])
+
+
+def _named_weights(layer: Any) -> dict[str, np.ndarray]:
+    by_identity = dict(zip(map(id, layer.weights), layer.get_weights(), strict=True))
+    named: dict[str, np.ndarray] = {}
+    for weight in (*layer.trainable_weights, *layer.non_trainable_weights):
+        if id(weight) in by_identity:
+            name = weight.name.rpartition("/")[2].partition(":")[0]
+            named[f"{name}_{len(named)}" if name in named else name] = by_identity[id(weight)]
+    return named

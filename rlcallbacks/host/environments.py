@@ -1,0 +1,128 @@
+"""Every kind of environment as a row of lanes that are reset and stepped by index."""
+
+import copy
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..state import attribute_state, restore_attributes
+from . import game
+
+
+class Outcome(NamedTuple):
+    observation: Any
+    reward: Any
+    terminated: bool
+    truncated: bool
+    info: dict[str, Any]
+    game_reward: float
+    # True where a wrapper ended the episode at a lost life, and its next reset will carry on with the game.
+    game_goes_on: bool = False
+
+
+def _own_copy(observation: Any) -> Any:
+    # Some environments change one array in place.
+    return observation.copy() if type(observation) is np.ndarray else copy.deepcopy(observation)
+
+
+class Environments:
+    """Separate environments, each with gymnasium's five-value `step` or gym's four-value one."""
+
+    # Whether one lane can step while the others wait, which repeats and random starts need.
+    independent = True
+
+    def __init__(self, envs: Sequence[Any]) -> None:
+        self.envs = list(envs)
+        self.count = len(self.envs)
+        self.first = self.envs[0]
+        self._seeds: dict[int, int] = {}
+        self._taps: dict[int, game.ScoreTap] = {}
+        self._watched_observation: Any = None
+
+    def open(self, seed: int | None) -> None:
+        """`seed` goes to those gymnasium environments that nobody has seeded or used yet."""
+        for index, env in enumerate(self.envs):
+            innermost = game.layers_of(env)[-1]
+            if innermost is not env:
+                self._taps[index] = game.ScoreTap(innermost)
+            if seed is None:
+                continue
+            if game.is_unseeded(env):
+                self._seeds[index] = seed + index
+            if getattr(getattr(env, "action_space", None), "_np_random", True) is None:
+                env.action_space.seed(seed + index)
+
+    def close(self) -> None:
+        while self._taps:
+            self._taps.popitem()[1].remove()
+
+    def can_reset(self, index: int) -> bool:
+        return True
+
+    def reset(self, index: int) -> tuple[Any, dict[str, Any]]:
+        env = self.envs[index]
+        result = env.reset(seed=self._seeds.pop(index)) if index in self._seeds else env.reset()
+        with_info = isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], dict)
+        observation, info = result if with_info else (result, {})
+        if index == 0:
+            self._watched_observation = observation
+        return _own_copy(observation), info
+
+    def step(self, actions: dict[int, Any]) -> list[Outcome]:
+        return [self._step(index, action) for index, action in actions.items()]
+
+    def _step(self, index: int, action: Any) -> Outcome:
+        result = self.envs[index].step(action)
+        if len(result) not in (4, 5):
+            raise ValueError(f"env.step must return 4 or 5 values, got {len(result)}")
+        observation, reward, ended, info = *result[:3], result[-1] or {}
+        truncated = bool(result[3] if len(result) == 5 else ended and info.get("TimeLimit.truncated"))
+        terminated = bool(ended) and (len(result) == 5 or not truncated)
+        if index == 0:
+            self._watched_observation = observation
+        game_reward, goes_on = info.get("game_reward", reward), False
+        if (tap := self._taps.get(index)) and (tapped := tap.take()) is not None:
+            game_reward = tapped
+            goes_on = terminated and not truncated and not tap.ended and info.get("lives", 0) > 0
+        return Outcome(_own_copy(observation), reward, terminated, truncated, info, _scalar(game_reward), goes_on)
+
+    def random_action(self, index: int) -> Any:
+        return self.envs[index].action_space.sample()
+
+    def picture(self) -> Any:
+        picture = game.render(self.first)
+        return self._watched_observation if picture is None else picture
+
+    def game_name(self) -> str:
+        return game.game_name(self.first)
+
+    def action_names(self) -> list[str] | None:
+        return game.action_names(self.first)
+
+    def steps_per_second(self) -> float:
+        return game.steps_per_second(self.first)
+
+    def get_state(self) -> list[Any]:
+        """One entry for each lane: None where the game cannot be saved."""
+        states = [game.env_state(env) for env in self.envs]
+        return [
+            state and {"layers": state, "sampler": attribute_state(getattr(env, "action_space", None))["generators"]}
+            for env, state in zip(self.envs, states, strict=True)
+        ]
+
+    def restore(self, index: int, state: Any) -> bool:
+        env = self.envs[index]
+        if state is None or not game.restore_env(env, state["layers"]):
+            return False
+        self._seeds.pop(index, None)
+        if index in self._taps:
+            self._taps[index].take()
+        restore_attributes(
+            getattr(env, "action_space", None), {"values": {}, "generators": state["sampler"], "parts": {}}
+        )
+        return True
+
+
+def _scalar(reward: Any) -> float:
+    return reward if type(reward) is float else float(np.sum(reward))

@@ -1,0 +1,127 @@
+"""One call of `fit` or `test`, as callbacks see it."""
+
+import itertools
+import signal
+import uuid
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from typing import Any
+
+import numpy as np
+
+from ..resources import QuitWithResources
+from ..state import State
+from ..worker import Worker
+from . import game
+from .driver import Driver
+from .environments import Environments
+from .hooks import Hooks
+from .lane import Lane
+
+_resource_numbers = itertools.count(1)
+
+
+class Run:
+    """The one place where callbacks learn what differs between hosts and environments."""
+
+    def __init__(self, driver: Driver, envs: Environments, callbacks: Sequence[Any], nb_steps: float | None) -> None:
+        self.agent = driver.agent
+        self.driver = driver
+        self.envs = envs
+        self.callbacks = list(callbacks)
+        self.hooks = Hooks(self.callbacks, self._interrupt)
+        self.training = nb_steps is not None
+        self.nb_steps = nb_steps
+        # Stays the same when a checkpoint is resumed.
+        self.id = uuid.uuid4().hex[:12]
+        self.step = 0
+        # Under `test`, how far the agent had been trained.
+        self.training_step = 0
+        self.episodes_begun = 0
+        self.episodes_finished = 0
+        self.lanes = [Lane(index) for index in range(envs.count)]
+        # Video and stream follow this lane.
+        self.watched = self.lanes[0]
+        # The lane that the current step, episode or action hook is about.
+        self.lane = self.watched
+        self.seconds = dict.fromkeys(("acting", "emulator", "learning", "callbacks"), 0.0)
+        self.at_boundary = True
+        self.aborted = False
+        # Set by a callback that restores the run; called once the hooks have heard of its episodes in progress.
+        self.after_begin: Callable[[], None] | None = None
+        self.workers: list[Worker] = []
+        self.resources = ExitStack()
+        self._stopped = False
+
+    @property
+    def global_step(self) -> int:
+        """The step on the training axis, also under `test`."""
+        return self.step if self.training else self.training_step
+
+    @property
+    def epsilon(self) -> float | None:
+        return self.driver.epsilon()
+
+    @property
+    def stopping(self) -> bool:
+        """Whether the run ends at this step boundary, or at the next."""
+        if QuitWithResources.pending_signals:
+            self.aborted = True
+        finished = self.nb_steps is not None and self.step >= self.nb_steps
+        return finished or self._stopped or self.aborted or bool(self.agent.stop_training)
+
+    def stop(self) -> None:
+        """End the run at the next step boundary."""
+        self._stopped = True
+
+    def screen(self) -> np.ndarray | None:
+        """A new (height, width, 3) uint8 picture of the watched game, from behind any preprocessing.
+
+        Where the environment draws nothing, its observation serves if that is a picture.
+        """
+        picture = self.envs.picture()
+        return game.as_rgb(picture) if game.is_picture(picture) else None
+
+    def hold(self, label: str, deleter: Callable[[], object]) -> None:
+        """Have `deleter` run once through `QuitWithResources`, at the latest when this run ends."""
+        name = f"{label} {next(_resource_numbers)}"
+        QuitWithResources.add(name, deleter)
+        self.resources.callback(QuitWithResources.release, name)
+
+    def worker(self, name: str, capacity: int = 256, finish: Callable[[], object] | None = None) -> Worker:
+        """A background worker that is closed with the run, and whose failure stops the run."""
+        worker = Worker(name, capacity, finish)
+        self.workers.append(worker)
+        self.hold(name, worker.close)
+        return worker
+
+    def get_state(self) -> State:
+        games = self.envs.get_state()
+        return {
+            "episodes_begun": self.episodes_begun,
+            "lanes": [
+                lane.get_state() if saved else {"episodes_begun": lane.episodes_begun}
+                for lane, saved in zip(self.lanes, games, strict=True)
+            ],
+            "games": games,
+            "agent": self.driver.get_episode_state(),
+        }
+
+    def set_state(self, state: State) -> None:
+        """Carry on with every game that was saved, and cut the episodes of the rest."""
+        self.episodes_begun = state["episodes_begun"]
+        same_lanes = len(state["lanes"]) == len(self.lanes)
+        if same_lanes:
+            self.driver.set_episode_state(state["agent"])
+        for lane in self.lanes:
+            if same_lanes and self.envs.restore(lane.index, state["games"][lane.index]):
+                lane.set_state(state["lanes"][lane.index])
+                continue
+            if lane.index < len(state["lanes"]):
+                lane.episodes_begun = state["lanes"][lane.index]["episodes_begun"]
+            self.driver.cut_episode(lane)
+
+    def _interrupt(self) -> None:
+        if signal.SIGINT in QuitWithResources.pending_signals:
+            raise KeyboardInterrupt
+        self.aborted = True

@@ -1,0 +1,1 @@
+"""File formats: checkpoints, weights, event files and video."""

@@ -1,0 +1,66 @@
+"""The one kind of background thread that encodes, sends, writes and learns."""
+
+import queue
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+from typing import Any
+
+
+class Worker:
+    """Runs jobs in order on its own thread. With `capacity` jobs waiting, `submit` blocks, so nothing is dropped.
+
+    After a job fails, later jobs are skipped, and the error is raised once from `submit`, `check` or `close`.
+    `finish` runs last on the thread, even after a failure.
+    """
+
+    def __init__(self, name: str, capacity: int = 256, finish: Callable[[], object] | None = None) -> None:
+        self._jobs: queue.Queue[tuple[Future[Any], Callable[..., Any], tuple[Any, ...]] | None] = queue.Queue(capacity)
+        self._finish = finish
+        self._error: BaseException | None = None
+        self._reported = False
+        self.closed = False
+        self._thread = threading.Thread(target=self._work, name=name, daemon=True)
+        self._thread.start()
+
+    def submit(self, job: Callable[..., Any], *arguments: Any) -> Future[Any]:
+        self.check()
+        if self.closed:
+            raise RuntimeError(f"{self._thread.name} is closed")
+        future: Future[Any] = Future()
+        self._jobs.put((future, job, arguments))
+        return future
+
+    def mark(self) -> Future[Any]:
+        """A future that is done when everything submitted so far is."""
+        return self.submit(lambda: None)
+
+    def check(self) -> None:
+        if self._error is not None and not self._reported:
+            self._reported = True
+            raise self._error
+
+    def close(self) -> None:
+        if not self.closed:
+            self.closed = True
+            self._jobs.put(None)
+        self._thread.join()
+        self.check()
+
+    def _work(self) -> None:
+        while (item := self._jobs.get()) is not None:
+            future, job, arguments = item
+            if self._error is None:
+                try:
+                    future.set_result(job(*arguments))
+                except BaseException as error:
+                    self._error = error
+            if not future.done():
+                future.set_exception(self._error)
+            # A job's arguments can be a whole snapshot; do not keep them while idle.
+            del item, future, job, arguments
+        try:
+            if self._finish is not None:
+                self._finish()
+        except Exception as error:
+            self._error = self._error or error
