@@ -76,12 +76,13 @@ def check_identity(saved: State, driver: Driver, run: Run | None, where: str) ->
     for what, theirs, ours in differences:
         if theirs != ours:
             raise CheckpointError(
-                f"{where} holds a checkpoint of another {what}: {theirs}, not {ours}. To start afresh, use another folder."
+                f"{where} holds a checkpoint of another {what}: {theirs}, not {ours}. "
+                "To start afresh, use another folder."
             )
 
 
 def changed_settings(saved: State, settings: dict[str, Setting]) -> dict[str, tuple[Any, Any]]:
-    """Saved and present value by name. One that training itself moves, like epsilon, may be at its start or as saved."""
+    """Saved and present value by name. One that training moves, like epsilon, may be at its start or as saved."""
     start = saved["settings"] | saved["start_settings"]
     return {
         name: (start[name], value)

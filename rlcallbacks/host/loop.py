@@ -14,7 +14,6 @@ from .run import Run
 @dataclass
 class Loop:
     run: Run
-    nb_episodes: float
     action_repetition: int
     nb_max_start_steps: int
     start_step_policy: Callable[[Any], Any] | None
@@ -23,10 +22,10 @@ class Loop:
     def play(self) -> None:
         run = self.run
         self._clock = perf_counter()
-        while not run.stopping and run.episodes_finished < self.nb_episodes:
+        while not run.stopping and run.episodes_finished < run.nb_episodes:
             run.at_boundary = False
             for lane in run.lanes:
-                if not lane.playing and run.episodes_begun < self.nb_episodes and run.envs.can_reset(lane.index):
+                if not lane.playing and run.episodes_begun < run.nb_episodes and run.envs.can_reset(lane.index):
                     self._begin_episode(lane)
             if lanes := [lane for lane in run.lanes if lane.playing]:
                 self._step(lanes)

@@ -32,6 +32,7 @@ class Run:
         self.hooks = Hooks(self.callbacks, self._interrupt)
         self.training = nb_steps is not None
         self.nb_steps = nb_steps
+        self.nb_episodes = float("inf")
         # Stays the same when a checkpoint is resumed.
         self.id = uuid.uuid4().hex[:12]
         self.step = 0

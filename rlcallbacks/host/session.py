@@ -102,10 +102,10 @@ def _make_loop(
         if isinstance(callback, type) or not any(name.startswith("on_") for name in dir(callback)):
             raise ValueError(f"callbacks must hold callback instances, got {callback!r}")
     run = Run(driver, envs, [*callbacks, *driver.console_callbacks(*console), History()], params.get("nb_steps"))
+    run.nb_episodes = params.get("nb_episodes", math.inf)
     _attach(run, env, params)
     return Loop(
         run,
-        params.get("nb_episodes", math.inf),
         checks.whole_number("action_repetition", action_repetition),
         checks.whole_number("nb_max_start_steps", nb_max_start_steps, low=0),
         start_step_policy,

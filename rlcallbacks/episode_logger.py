@@ -1,0 +1,61 @@
+"""One line of JSON for each finished game."""
+
+import json
+from time import perf_counter
+from typing import Any
+
+from . import checks
+from .callback import Callback
+from .state import State
+from .storage.files import free_name, replacing
+
+
+class EpisodeLogger(Callback):
+    """Appends `step`, `score`, `length` and `seconds` (of training so far) for each training game.
+
+    >>> EpisodeLogger("runs/pong/episodes.jsonl")
+
+    A resumed run drops the lines after its checkpoint. A new run moves an existing file to a numbered name.
+    """
+
+    def __init__(self, path: checks.PathLike) -> None:
+        self.path = checks.user_path(path)
+        self._started = 0.0
+
+    def on_train_begin(self, logs: Any = None) -> None:
+        if not self.run.training:
+            return
+        checks.writable_folder("path", self.path.parent)
+        self._started = perf_counter()
+        if self.path.is_file() and self.path.stat().st_size:
+            if self.run.step:
+                self._rewind(self.run.step)
+            else:
+                self.path.rename(free_name(self.path))
+        self._file = self.path.open("a", buffering=1)
+        self._writer = self.run.worker("episode log", finish=self._file.close)
+
+    def on_episode_end(self, episode: int, logs: Any = None) -> None:
+        lane = self.run.lane
+        if self.run.training and lane.game_over:
+            seconds = round(perf_counter() - self._started, 2)
+            line = {"step": self.run.step, "score": lane.score, "length": lane.game_length, "seconds": seconds}
+            self._writer.submit(self._file.write, json.dumps(line) + "\n")
+
+    def get_state(self) -> State:
+        return {"seconds": perf_counter() - self._started}
+
+    def set_state(self, state: State) -> None:
+        self._started = perf_counter() - state["seconds"]
+
+    def _rewind(self, step: int) -> None:
+        with replacing(self.path) as temporary, self.path.open(errors="replace") as old, temporary.open("w") as new:
+            new.writelines(line.strip() + "\n" for line in old if _is_up_to(line, step))
+
+
+def _is_up_to(line: str, step: int) -> bool:
+    try:
+        return bool(json.loads(line)["step"] <= step)
+    except (ValueError, KeyError, TypeError):
+        # A kill can leave half a line.
+        return False

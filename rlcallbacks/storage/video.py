@@ -1,0 +1,120 @@
+"""Encoding RGB frames into a file that plays however the process ends."""
+
+from fractions import Fraction
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import av
+import numpy as np
+
+from .files import partial_name
+
+
+class _Format(NamedTuple):
+    codec: str
+    pixels: str
+    filters: tuple[tuple[str, str], ...] = ()
+    codec_options: tuple[tuple[str, str], ...] = ()
+    container_options: tuple[tuple[str, str], ...] = ()
+
+
+_FORMATS = {
+    ".avi": _Format("huffyuv", "rgb24"),
+    # Doubling the size gives each pixel its own colour sample, and makes both sides even.
+    # In fragments, the file needs no index at its end.
+    ".mp4": _Format(
+        "libx264",
+        "yuv420p",
+        filters=(("scale", "iw*2:ih*2:flags=neighbor"), ("format", "yuv420p")),
+        codec_options=(("preset", "veryfast"), ("tune", "zerolatency"), ("crf", "20"), ("g", "120")),
+        container_options=(("movflags", "frag_every_frame+empty_moov+default_base_moof"),),
+    ),
+    ".gif": _Format("gif", "pal8"),
+}
+
+
+def check_video_name(name: str, path: Path) -> None:
+    if path.suffix.lower() not in _FORMATS:
+        raise ValueError(f"{name} must end in {', '.join(_FORMATS)}, got {str(path)!r}")
+
+
+class VideoFile:
+    """`.avi` is HFYU and pixel-exact, `.mp4` is H.264 at twice the size, `.gif` keeps up to 256 colours a frame.
+
+    The file gets its name once it holds a frame, so none is ever left that does not decode.
+    """
+
+    def __init__(self, path: Path, fps: float) -> None:
+        self.path = Path(path)
+        check_video_name("path", self.path)
+        self._format = _FORMATS[self.path.suffix.lower()]
+        # Browsers slow down a GIF that is faster than 50 frames a second.
+        self._rate = Fraction(min(fps, 50) if self._format.codec == "gif" else fps).limit_denominator(1001)
+        self._container: Any = None
+        self._shape: tuple[int, ...] = ()
+        self._count = 0
+        self._named = False
+
+    def write(self, rgb: np.ndarray) -> None:
+        if self._container is None:
+            self._open(rgb)
+        if rgb.shape != self._shape:
+            raise ValueError(f"the frames of {self.path} must keep their shape {self._shape}, got {rgb.shape}")
+        frame = _with_palette(rgb) if self._format.codec == "gif" else av.VideoFrame.from_ndarray(rgb, format="rgb24")
+        frame.pts, frame.time_base = self._count, 1 / self._rate
+        self._count += 1
+        if self._format.filters:
+            self._graph.vpush(frame)
+            frame = self._graph.vpull()
+        self._container.mux(self._stream.encode(frame))
+        # Muxers hold the latest frame back.
+        if self._count == 3:
+            self._take_name()
+
+    def close(self) -> None:
+        if self._container is None:
+            return
+        container, self._container = self._container, None
+        with container:
+            container.mux(self._stream.encode(None))
+        self._take_name()
+
+    def _open(self, rgb: np.ndarray) -> None:
+        self._shape = rgb.shape
+        height, width = rgb.shape[:2]
+        options = dict(self._format.container_options, flush_packets="1")
+        # "file:" keeps a colon in the name from being read as a protocol.
+        self._container = av.open(
+            f"file:{partial_name(self.path)}", "w", format=self.path.suffix.lower()[1:], container_options=options
+        )
+        self._stream = self._container.add_stream(self._format.codec, self._rate, dict(self._format.codec_options))
+        zoom = 2 if self._format.filters else 1
+        self._stream.width, self._stream.height = width * zoom, height * zoom
+        self._stream.pix_fmt, self._stream.thread_count = self._format.pixels, 1
+        if self._format.filters:
+            self._graph = graph = av.filter.Graph()
+            source = graph.add_buffer(
+                width=width, height=height, format=av.VideoFormat("rgb24"), time_base=1 / self._rate
+            )
+            steps = [graph.add(*step) for step in self._format.filters]
+            graph.link_nodes(source, *steps, graph.add("buffersink")).configure()
+
+    def _take_name(self) -> None:
+        if not self._named:
+            partial_name(self.path).replace(self.path)
+            self._named = True
+
+
+def _with_palette(rgb: np.ndarray) -> av.VideoFrame:
+    """Exact where a frame has at most 256 colours, as Atari's do; otherwise with the low bits dropped."""
+    packed = rgb[..., 0].astype(np.uint32) << 16 | rgb[..., 1].astype(np.uint32) << 8 | rgb[..., 2]
+    # Rows are long runs of one colour, so looking only at the changes is much faster.
+    flat = packed.ravel()
+    colours = np.unique(np.append(flat[1:][flat[1:] != flat[:-1]], flat[0]))
+    if len(colours) > 256:
+        packed = packed & 0xE0E0C0 | 0x101020
+        colours = np.unique(packed)
+    palette = np.zeros(256, ">u4")
+    palette[: len(colours)] = colours | 0xFF000000
+    indices = np.searchsorted(colours, packed).astype(np.uint8)
+    return av.VideoFrame.from_ndarray((indices, palette.view(np.uint8).reshape(256, 4)), format="pal8")  # type: ignore[arg-type]

@@ -1,0 +1,39 @@
+"""Weight files in the HDF5 layout that keras-rl, keras-rl2 and every Keras can load."""
+
+from pathlib import Path
+
+import h5py
+import numpy as np
+
+from .files import replacing
+
+LayerWeights = dict[str, dict[str, np.ndarray]]
+
+
+def write_weights(path: Path, layers: LayerWeights, **notes: float) -> None:
+    """`notes` go into the same file, so they can never be out of step with the weights."""
+    with replacing(path) as temporary, h5py.File(temporary, "w") as file:
+        file.attrs.update(notes, layer_names=list(layers), backend="tensorflow", keras_version="2.15.0")
+        for layer, weights in layers.items():
+            group = file.require_group(layer)
+            group.attrs["weight_names"] = [f"{layer}/{name}:0" for name in weights]
+            for name, weight in zip(group.attrs["weight_names"], weights.values(), strict=True):
+                group[name] = weight
+
+
+def read_weights(path: Path) -> list[list[np.ndarray]] | None:
+    """The arrays of each layer that has any. None for a file in another layout."""
+    if not h5py.is_hdf5(path):
+        return None
+    with h5py.File(path) as file:
+        root = file.get("model_weights", file)
+        if "layer_names" not in root.attrs:
+            return None
+        groups = [root[name] for name in root.attrs["layer_names"]]
+        layers = [[group[name][()] for name in group.attrs["weight_names"]] for group in groups]
+        return [weights for weights in layers if weights]
+
+
+def read_notes(path: Path) -> dict[str, float]:
+    with h5py.File(path) as file:
+        return {name: value.item() for name, value in file.attrs.items() if isinstance(value, np.number)}
