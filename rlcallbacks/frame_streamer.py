@@ -1,0 +1,213 @@
+"""Showing a run live, in a browser or to another program."""
+
+import html
+import time
+import warnings
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+
+from . import checks
+from .callback import Callback
+from .console import say
+from .resources import QuitWithResources
+from .state import State
+from .stream import protocol
+from .stream.access import Gate, listen
+from .stream.audience import Audience
+from .stream.curve import ScoreCurve
+from .stream.moment import Moment
+from .stream.server import StreamServer
+
+LIVE_INTERVAL = 1 / protocol.MAX_FPS
+
+
+class FrameStreamer(Callback):
+    """Serves a viewer page and a stream of lossless frames, and prints their address.
+
+    >>> agent.fit(env, nb_steps=1_000_000, callbacks=[FrameStreamer()])
+
+    After each frame a uniform 0 to `skip_frames` steps are skipped, but never the last of an episode.
+    `port=None` takes the first free port from 60013, and `port=0` any. A `host` beyond loopback gets a token.
+    `real_time=True` slows the run to the game's own speed while someone watches.
+    `allowed_hosts` are further names by which browsers reach this machine, such as a proxy's.
+    """
+
+    def __init__(
+        self,
+        skip_frames: int | None = None,
+        port: int | None = None,
+        host: str = "127.0.0.1",
+        *,
+        real_time: bool = False,
+        allowed_hosts: Iterable[str] = (),
+        seed: int | None = None,
+    ) -> None:
+        if not (isinstance(host, str) and host):
+            raise ValueError(f"host must be a name or an address such as '127.0.0.1' or '0.0.0.0', got {host!r}")
+        self.allowed_hosts = list(allowed_hosts)
+        if isinstance(allowed_hosts, str) or not all(name and isinstance(name, str) for name in self.allowed_hosts):
+            raise ValueError(f"allowed_hosts must be a list of host names, got {allowed_hosts!r}")
+        self.skip_frames = None if skip_frames is None else checks.whole_number("skip_frames", skip_frames)
+        self.host = host
+        self.real_time = real_time
+        self._wanted_port = None if port is None else checks.whole_number("port", port, low=0, high=65535)
+        # Not seeded from NumPy's global generator: that draw would change the run.
+        self._generator = np.random.default_rng(seed)
+        self._audience = Audience()
+        self._server: StreamServer | None = None
+        self._gate: Gate | None = None
+        self._address: State = {"port": None, "token": None}
+        self._resource = f"frame streamer {id(self)}"
+        self._unavailable: set[str] = set()
+        self._frames = self._to_skip = 0
+        self._live_due = self._step_due = self._step_seconds = 0.0
+
+    @property
+    def url(self) -> str:
+        """The viewer's address. Asking before the first run opens the port, so that the address works at once."""
+        return (self._gate or self._open()).url
+
+    @property
+    def port(self) -> int:
+        return (self._gate or self._open()).port
+
+    def open(self) -> "FrameStreamer":
+        """Listen from now until the end of the next run, so that a receiver can connect before its first step."""
+        self._open()
+        return self
+
+    def close(self) -> None:
+        """Free the port. The end of a run does this by itself."""
+        QuitWithResources.release(self._resource)
+
+    def _repr_html_(self) -> str:
+        return (
+            f'<iframe src="{html.escape(self._open().url)}" title="Live view of the run" '
+            'style="width: 100%; height: 720px; border: 0; border-radius: 12px"></iframe>'
+        )
+
+    def get_state(self) -> State:
+        return {"address": self._address, "curve": self._audience.curve.get_state()}
+
+    def set_state(self, state: State) -> None:
+        self._audience.curve.set_state(state["curve"])
+        # An address that is in use has been given to someone, and stays.
+        if self._server is None:
+            self._address = state["address"]
+
+    def on_train_begin(self, logs: Any = None) -> None:
+        run = self.run
+        say(f"Watch live at {self._open().url}")
+        run.resources.callback(self.close)
+        if run.step == 0:
+            self._audience.curve = ScoreCurve()
+        self._unavailable.clear()
+        self._to_skip, self._live_due = 0, 0.0
+        self._step_seconds = 1 / run.envs.steps_per_second()
+        description = {
+            "id": run.id,
+            "game": run.envs.game_name(),
+            "training": run.training,
+            "nb_steps": run.nb_steps,
+            "action_names": run.envs.action_names(),
+            "value_kind": run.driver.value_kind,
+            "fps": run.envs.steps_per_second(),
+            "skip_frames": self.skip_frames,
+        }
+        assert self._server is not None
+        self._server.submit(self._audience.begin(description))
+
+    def on_step_end(self, step: int, logs: Any = None) -> None:
+        if self._audience.connected and self.run.lane is self.run.watched:
+            self._offer_step()
+
+    def on_episode_end(self, episode: int, logs: Any = None) -> None:
+        if self.run.lane.game_over:
+            self._audience.curve.add(self.run.step, self.run.lane.score)
+
+    def _open(self) -> Gate:
+        if self._server is None or self._gate is None:
+            listener = listen(self.host, self._wanted_port, self._address["port"])
+            self._gate = Gate(self.host, listener, self._address["token"], self.allowed_hosts)
+            self._address = {"port": self._gate.port, "token": self._gate.token}
+            self._server = StreamServer(listener, self._gate, self._audience)
+            QuitWithResources.add(self._resource, self._stop_serving)
+        return self._gate
+
+    def _stop_serving(self) -> None:
+        server, self._server = self._server, None
+        if server is not None:
+            server.close()
+
+    def _offer_step(self) -> None:
+        audience, last = self._audience, self.run.watched.done
+        watched = audience.wants_live or audience.wants_every_frame
+        if self.real_time and watched:
+            self._wait_for_game_time()
+        if self._to_skip and not last:
+            self._to_skip -= 1
+            return
+        self._frames += 1
+        live = watched and self._claim_live_slot(last)
+        if (live or audience.wants_every_frame) and (server := self._server):
+            server.submit(audience.show(self._capture(live)))
+        if self.skip_frames:
+            self._to_skip = int(self._generator.integers(self.skip_frames + 1))
+
+    def _wait_for_game_time(self) -> None:
+        now = time.monotonic()
+        self._step_due = max(self._step_due + self._step_seconds, now)
+        time.sleep(self._step_due - now)
+
+    def _claim_live_slot(self, last: bool) -> bool:
+        """An episode's last frame may take the next slot early."""
+        now = time.monotonic()
+        if now < self._live_due - last * LIVE_INTERVAL:
+            return False
+        # Half a slot of slack lets a game that runs at exactly this rate keep all its frames.
+        self._live_due = max(self._live_due, now - LIVE_INTERVAL / 2) + LIVE_INTERVAL
+        return True
+
+    def _capture(self, live: bool) -> Moment:
+        run, lane = self.run, self.run.watched
+        numbers = {
+            "index": self._frames,
+            "time": time.time(),
+            "step": run.step + 1,
+            "episode": lane.episode,
+            "action": lane.action.tolist() if isinstance(lane.action, np.ndarray) else lane.action,
+            "reward": lane.game_reward,
+            "score": lane.score,
+            "game_length": lane.game_length,
+            "epsilon": run.epsilon,
+            "last": lane.done,
+            "game_over": lane.game_over,
+        }
+        moment = Moment(numbers, self._look_at("the picture", self._screen), live)
+        if live:
+            moment.values = self._look_at("action values", run.driver.action_values, lane)
+        if live and self._audience.wants_live:
+            moment.network_input = self._look_at("the network's input", run.driver.network_input, lane)
+        if live and self._audience.wants_saliency:
+            moment.saliency = self._look_at("saliency", run.driver.saliency, lane)
+        return moment
+
+    def _screen(self) -> np.ndarray | None:
+        screen = self.run.screen()
+        if screen is not None and screen.shape[0] * screen.shape[1] > protocol.MAX_PIXELS:
+            raise ValueError(f"a frame must have at most {protocol.MAX_PIXELS:,} pixels, got shape {screen.shape}")
+        return screen
+
+    def _look_at(self, what: str, source: Callable[..., Any], *arguments: Any) -> np.ndarray | None:
+        """A copy of an array that only viewers need. Its failure must not end a run that would do fine unwatched."""
+        if what in self._unavailable:
+            return None
+        try:
+            found = source(*arguments)
+        except Exception as error:
+            self._unavailable.add(what)
+            warnings.warn(f"FrameStreamer goes on without {what}: {error!r}", stacklevel=1)
+            return None
+        return found.copy() if isinstance(found, np.ndarray) and found.size and found.dtype.kind in "buif" else None
