@@ -1,0 +1,98 @@
+import os
+import signal
+import subprocess
+import sys
+
+import psutil
+import pytest
+from rollout_fakes import Clerk, is_gone, until
+
+from rlagents.rollouts import WorkerPool
+
+
+@pytest.fixture
+def pool():
+    pool = WorkerPool(Clerk, 1, seed=0)
+    assert pool.next_finished(60).method == "start"
+    yield pool
+    pool.close()
+
+
+def ask(pool, method, *arguments):
+    while not pool.free:
+        pool.next_finished(60)
+    pool.submit(0, method, *arguments)
+    return pool.next_finished(60)
+
+
+def test_exceptions_reach_the_caller_and_the_worker_lives_on(pool):
+    before = ask(pool, "identify").result
+    with pytest.raises(KeyError, match="missing"):
+        ask(pool, "fail", False)
+    with pytest.raises(RuntimeError, match="Fussy: no because never"):
+        ask(pool, "fail", True)
+    for number in (signal.SIGINT, signal.SIGTERM):
+        os.kill(before[0], number)
+    assert ask(pool, "identify").result == before
+
+
+def test_a_killed_worker_is_replaced_with_a_new_seed(pool):
+    pid, seed = ask(pool, "identify").result
+    os.kill(pid, signal.SIGKILL)
+    until(lambda: is_gone(pid))
+    assert ask(pool, "identify").lost
+    new_pid, new_seed = ask(pool, "identify").result
+    assert new_pid != pid and new_seed != seed
+
+
+def test_a_worker_killed_while_sending_does_not_hang_the_pool(pool):
+    worker = psutil.Process(ask(pool, "identify").result[0])
+    read_before = psutil.Process().io_counters().read_chars
+    pool.submit(0, "bulk")
+    while psutil.Process().io_counters().read_chars < read_before + 5_000_000:
+        pass
+    worker.kill()
+    assert pool.next_finished(60).lost
+
+
+def test_a_worker_that_keeps_dying_is_an_error(pool):
+    assert ask(pool, "die").lost and ask(pool, "die").lost
+    with pytest.raises(RuntimeError, match="died 3 times in a row"):
+        ask(pool, "die")
+
+
+def test_close_ends_a_busy_worker(pool):
+    pid, _ = ask(pool, "identify").result
+    pool.submit(0, "sleep")
+    pool.close()
+    until(lambda: is_gone(pid))
+    with pytest.raises(RuntimeError, match="closed"):
+        pool.next_finished()
+
+
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM])
+def test_no_worker_outlives_its_parent(number):
+    program = """
+from rollout_fakes import Clerk
+from rlagents.rollouts import WorkerPool
+pool = WorkerPool(Clerk, 1)
+pool.next_finished(60)
+pool.submit(0, "sleep")
+print("up", flush=True)
+pool.next_finished(None)
+"""
+    with subprocess.Popen([sys.executable, "-c", program], stdout=subprocess.PIPE, text=True) as parent:
+        assert parent.stdout.readline() == "up\n"
+        children = psutil.Process(parent.pid).children(recursive=True)
+        parent.send_signal(number)
+    assert children
+    until(lambda: all(is_gone(child.pid) for child in children))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [((0,), "num_workers"), ((5000,), "1,024"), ((1, "rey"), "Did you mean 'ray'"), ((1, "process", "x"), "address")],
+)
+def test_bad_arguments(arguments, message):
+    with pytest.raises(ValueError, match=message):
+        WorkerPool(Clerk, *arguments)
