@@ -1,0 +1,16 @@
+"""Importing this makes the installed keras-rl2 work on today's TensorFlow, NumPy and gymnasium, with every callback.
+
+It must come before TensorFlow and Keras are imported. No installed file is changed. See docs/keras-rl.md.
+"""
+
+from . import old_gym, old_keras, old_numpy
+
+old_keras.install()
+old_numpy.install()
+old_gym.install()
+
+# Only now can keras-rl2 be imported.
+from . import agents, loggers  # noqa: E402
+
+agents.install()
+loggers.install()

@@ -1,0 +1,59 @@
+"""`keras` and `tensorflow.keras` as keras-rl2 knew them: Keras 2 in graph mode, with the old optimizers."""
+
+import os
+import sys
+import warnings
+from types import SimpleNamespace
+
+from .aliases import Aliases
+
+_OPTIMIZERS = ("Optimizer", "SGD", "RMSprop", "Adam", "Adadelta", "Adagrad", "Adamax", "Nadam", "Ftrl")
+_LAYER_MODULES = ("core", "convolutional", "pooling", "recurrent", "normalization", "advanced_activations", "merge")
+
+
+def install() -> None:
+    _refuse_if_too_late()
+    os.environ["TF_USE_LEGACY_KERAS"] = "1"
+    # In graph mode TensorFlow otherwise prints a long and harmless warning for each new operation.
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
+    warnings.filterwarnings("ignore", "`Model.state_updates` will be removed")
+    import tensorflow as tf
+    import tf_keras
+    from tf_keras.api._v2.keras import optimizers as tf_optimizers
+    from tf_keras.src import backend
+    from tf_keras.src.saving import saving_api
+    from tf_keras.src.saving.legacy import save
+
+    # keras-rl2 does this on import, which is too late for a model that the script builds first.
+    tf.compat.v1.disable_eager_execution()
+    # Keras keeps a session for each thread, so `fit` in a thread would find no weights.
+    backend._SESSION = SimpleNamespace(session=backend._SESSION.session)
+
+    # The newer optimizers cannot run in graph mode, and ignore `lr=`.
+    for module in (tf_keras.optimizers, tf_optimizers):
+        vars(module).update({name: getattr(tf_keras.optimizers.legacy, name) for name in _OPTIMIZERS})
+    # Nor can the newer weight format, which a name ending in `.weights.h5` would select.
+    saving_api.save_weights, saving_api.load_weights = save.save_weights, save.load_weights
+
+    for root in ("keras", "tensorflow.keras"):
+        # TensorFlow itself imports parts of Keras 3.
+        for name in [name for name in sys.modules if f"{name}.".startswith(f"{root}.")]:
+            del sys.modules[name]
+        sys.modules[root] = tf_keras
+        Aliases(root, _keras_2_modules).install()
+    tf.keras = tf_keras
+
+
+def _keras_2_modules(rest: str) -> list[str]:
+    if rest.removeprefix(".layers.") in _LAYER_MODULES:
+        return ["tf_keras.layers"]
+    return [f"tf_keras{rest}", f"tf_keras.src{rest}"]
+
+
+def _refuse_if_too_late() -> None:
+    if loaded := [name for name in ("keras", "tensorflow") if name in sys.modules]:
+        raise ImportError(
+            f"rlcallbacks.kerasrl must be imported before {' and '.join(loaded)}, which this process has already "
+            "loaded. Make `import rlcallbacks.kerasrl` the first line (in a notebook, then restart the kernel), "
+            "or start the script with `rlcallbacks run SCRIPT.py`."
+        )
