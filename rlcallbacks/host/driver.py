@@ -176,7 +176,8 @@ class Driver:
         if hasattr(self.agent, "set_state"):
             self.agent.set_state(state["own"])
         else:
-            values = {name: value for name, value in state["own"]["values"].items() if name != "training"}
+            of_that_run = ("training", "stop_training")
+            values = {name: value for name, value in state["own"]["values"].items() if name not in of_that_run}
             restore_attributes(self.agent, state["own"] | {"values": values})
         if state["weights"]:
             self.network.set_weights(state["weights"])
