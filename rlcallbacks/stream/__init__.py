@@ -1,0 +1,1 @@
+"""The live stream: its protocol, its server, the viewer page and the receiver."""

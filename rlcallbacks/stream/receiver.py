@@ -4,10 +4,10 @@ import json
 import struct
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import urlsplit, urlunsplit
 
 import numpy as np
 from websockets.exceptions import ConnectionClosed, InvalidStatus, WebSocketException
@@ -18,7 +18,6 @@ from .. import checks
 from . import protocol
 
 MAX_WAITING_MESSAGES = 16
-_SCHEMES = {"http": "ws", "https": "wss", "ws": "ws", "wss": "wss"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,18 +48,18 @@ class FrameReceiver:
     """
 
     def __init__(self, url: str, timeout: float = 5.0) -> None:
-        self.url = url
+        self.url, stream = _addresses(url)
         self.run: dict[str, Any] | None = None
         self.complete = False
         self._index: int | None = None
         self._resources = ExitStack()
-        self._connection = self._connect(_stream_address(url), checks.positive("timeout", timeout))
+        self._connection = self._connect(stream, checks.positive("timeout", timeout))
         try:
             self._read(self._connection.recv(timeout))
         except ConnectionClosed as error:
             self.close()
             raise ConnectionError(
-                f"{url} turned this receiver away: {error.rcvd.reason if error.rcvd else error}"
+                f"{self.url} turned this receiver away: {error.rcvd.reason if error.rcvd else error}"
             ) from None
         except BaseException:
             self.close()
@@ -76,14 +75,20 @@ class FrameReceiver:
         return self
 
     def __next__(self) -> StreamedFrame:
+        if (item := self.receive()) is None:
+            raise StopIteration
+        return item
+
+    def receive(self, timeout: float | None = None) -> StreamedFrame | None:
+        """The next frame, or None once the stream is over. `TimeoutError` after `timeout` seconds of silence."""
         try:
-            while (item := self._read(self._connection.recv())) is None:
+            while (item := self._read(self._connection.recv(timeout))) is None:
                 pass
         except ConnectionClosed as error:
             self.close()
             if error.sent and error.sent.code == CloseCode.MESSAGE_TOO_BIG:
                 raise ConnectionError(f"{self.url} sent a message above {protocol.MAX_MESSAGE_BYTES:,} bytes") from None
-            raise StopIteration from None
+            return None
         return item
 
     def close(self) -> None:
@@ -147,13 +152,13 @@ class FrameReceiver:
         )
 
 
-def _stream_address(url: str) -> str:
-    """From the viewer's address, with or without its scheme."""
-    try:
+def _addresses(url: str) -> tuple[str, str]:
+    """Of the page and of the stream, from either one, with or without its scheme."""
+    with suppress(ValueError, TypeError):
         parts = urlsplit(url if "://" in url else f"http://{url}")
-        if parts.scheme in _SCHEMES and parts.hostname and parts.port != 0:
-            path = parts.path.removesuffix(protocol.FRAMES_PATH).rstrip("/") + protocol.FRAMES_PATH
-            return parts._replace(scheme=_SCHEMES[parts.scheme], path=path, fragment="").geturl()
-    except (ValueError, TypeError):
-        pass
+        if parts.scheme in ("http", "https", "ws", "wss") and parts.hostname and parts.port != 0:
+            secure = "s" if parts.scheme in ("https", "wss") else ""
+            folder = parts.path.removesuffix(protocol.FRAMES_PATH).rstrip("/")
+            page = urlunsplit((f"http{secure}", parts.netloc, folder + "/", parts.query, ""))
+            return page, urlunsplit((f"ws{secure}", parts.netloc, folder + protocol.FRAMES_PATH, parts.query, ""))
     raise ValueError(f"url must be the address that the run printed, such as http://127.0.0.1:60013, got {url!r}")

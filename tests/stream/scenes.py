@@ -1,0 +1,129 @@
+"""Runs to watch, and a live viewer without a browser."""
+
+import json
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+import numpy as np
+from fakes import ScriptedAgent, ScriptedEnv
+from websockets.sync.client import connect
+
+from rlcallbacks import Callback
+from rlcallbacks.host.driver import Driver
+from rlcallbacks.stream import protocol
+
+
+class OpenDriver(Driver):
+    """The chosen action's value is the highest; saliency is in the input's first corner."""
+
+    many_lanes = True
+
+    def action_values(self, lane):
+        self.agent.asked["values"] += 1
+        return np.roll([0.7, 0.2, 0.1], lane.action)
+
+    def network_input(self, lane):
+        self.agent.asked["input"] += 1
+        shape = self.agent.input_shape
+        return (np.arange(np.prod(shape)) % 251).astype(np.uint8).reshape(shape)
+
+    def saliency(self, lane):
+        self.agent.asked["saliency"] += 1
+        gradient = np.zeros(self.agent.input_shape, np.float32)
+        gradient[-1].flat[0] = -1
+        return gradient
+
+
+class OpenAgent(ScriptedAgent):
+    def __init__(self, input_shape=(4, 42, 42), value_kind="Q-values"):
+        super().__init__()
+        self.input_shape, self.value_kind, self.asked = input_shape, value_kind, Counter()
+
+    def make_driver(self):
+        driver = OpenDriver(self)
+        driver.value_kind = self.value_kind
+        return driver
+
+
+class NoiseEnv(ScriptedEnv):
+    """Frames that do not compress, and so fill buffers quickly."""
+
+    def picture(self, time):
+        return np.random.default_rng(time).integers(256, size=(*self.size, 3), dtype=np.uint8)
+
+
+class BlindEnv(ScriptedEnv):
+    def render(self):
+        return None
+
+
+class Pace(Callback):
+    over = False
+
+    def on_boundary(self):
+        time.sleep(0.005)
+        if self.over:
+            self.run.stop()
+
+
+@contextmanager
+def training(streamer, agent=None, env=None, callbacks=()):
+    """A leisurely run on another thread, which lasts as long as the block."""
+    agent, pace = agent or OpenAgent(), Pace()
+    with ThreadPoolExecutor(1) as thread:
+        run = thread.submit(agent.fit, env or ScriptedEnv(), 10**6, callbacks=[streamer, pace, *callbacks], verbose=0)
+        try:
+            until(lambda: run.done() or (pace._run and not pace.run.at_boundary) or agent.step)
+            yield agent
+        finally:
+            pace.over = True
+            run.result()
+
+
+def until(condition, seconds=20):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "the condition never came true"
+        time.sleep(0.005)
+
+
+def steps_pass(agent, count):
+    target = agent.step + count
+    until(lambda: agent.step >= target)
+
+
+class LiveViewer:
+    def __init__(self, socket):
+        self.socket, self.seen, self.notices = socket, 0, {}
+        self.read()
+
+    def read(self):
+        """A frame as (header, files), or None after a notice."""
+        message = self.socket.recv(20)
+        if isinstance(message, bytes):
+            self.seen += 1
+            return protocol.unpack(message)
+        notice = json.loads(message)
+        self.notices[notice["type"]] = notice
+        return None
+
+    def frame(self, confirm=True):
+        while (frame := self.read()) is None:
+            pass
+        if confirm:
+            self.say(seen=self.seen)
+        return frame
+
+    def rest(self):
+        return [protocol.unpack(message)[0] for message in self.socket if isinstance(message, bytes)]
+
+    def say(self, **request):
+        self.socket.send(json.dumps(request))
+
+
+@contextmanager
+def live_viewer(streamer):
+    with connect(f"ws://127.0.0.1:{streamer.port}{protocol.LIVE_PATH}", proxy=None, max_queue=None) as socket:
+        yield LiveViewer(socket)

@@ -1,0 +1,114 @@
+import socket
+from contextlib import ExitStack, closing
+from http.client import HTTPConnection
+
+import pytest
+from fakes import ScriptedAgent, ScriptedEnv
+from stream.scenes import live_viewer
+from websockets.exceptions import ConnectionClosed
+
+from rlcallbacks import FrameReceiver
+from rlcallbacks.stream import access, protocol
+
+UPGRADE = {
+    "Connection": "Upgrade",
+    "Upgrade": "websocket",
+    "Sec-WebSocket-Key": "AAAAAAAAAAAAAAAAAAAAAA==",
+    "Sec-WebSocket-Version": "13",
+}
+
+
+def status(streamer, path, **headers):
+    with closing(HTTPConnection("127.0.0.1", streamer.port, timeout=20)) as connection:
+        connection.request("GET", path, headers=headers | (UPGRADE if path.startswith("/v") else {}))
+        return connection.getresponse().status
+
+
+@pytest.mark.parametrize(
+    ("headers", "allowed"),
+    [
+        ({}, True),
+        ({"Host": "localhost:8000", "Origin": "http://localhost:8000"}, True),
+        ({"Host": "[::1]:8000", "Origin": "http://[::1]:8000"}, True),
+        ({"Host": "hub.example", "Origin": "https://hub.example"}, True),
+        ({"Origin": "https://other.example"}, False),
+        ({"Origin": "http://localhost.other.example"}, False),
+        ({"Origin": "null"}, False),
+        ({"Origin": "http://["}, False),
+        ({"Host": "other.example:60013", "Origin": "http://other.example:60013"}, False),
+        ({"Host": "192.0.2.1"}, False),
+        ({"Host": ""}, False),
+    ],
+)
+def test_foreign_names_are_refused(make_streamer, headers, allowed):
+    streamer = make_streamer(allowed_hosts=["Hub.example"])
+    statuses = [status(streamer, path, **headers) for path in ("/", protocol.LIVE_PATH, protocol.FRAMES_PATH)]
+    assert statuses == ([200, 101, 101] if allowed else [403] * 3)
+
+
+def test_beyond_loopback_a_token_is_needed(make_streamer):
+    streamer = make_streamer(host="0.0.0.0")
+    query = "?" + streamer.url.partition("?")[2]
+    assert streamer.url.startswith(f"http://{socket.gethostname()}:")
+    assert query not in make_streamer(host="0.0.0.0").url
+    for path, success in (("/", 200), (protocol.LIVE_PATH, 101), (protocol.FRAMES_PATH, 101)):
+        assert [status(streamer, path + wrong) for wrong in ("", "?token=", query[:-1], "?token=%C3%A9")] == [403] * 4
+        assert status(streamer, path + query, Host="192.0.2.1", Origin="http://192.0.2.1") == success
+        assert status(streamer, path + query, Host="192.0.2.1", Origin="http://192.0.2.2") == 403
+        assert status(streamer, path + query, Host="other.example") == 403
+    FrameReceiver(f"127.0.0.1:{streamer.port}/{query}").close()
+    with pytest.raises(ConnectionError, match="wrong token"):
+        FrameReceiver(f"127.0.0.1:{streamer.port}")
+
+
+def test_only_the_pages_files_are_served(streamer):
+    assert status(streamer, "/charts.js") == 200
+    assert {status(streamer, path) for path in ("/server.py", "/../checks.py", "/v2/live")} == {404}
+
+
+def test_a_taken_default_port_gives_way_but_a_requested_one_is_an_error(make_streamer, monkeypatch):
+    taken = make_streamer().port
+    monkeypatch.setattr(access, "DEFAULT_PORT", taken)
+    second = make_streamer(port=None)
+    assert taken < second.port < taken + access.PORTS_TO_TRY
+    assert second.url == f"http://127.0.0.1:{second.port}"
+    agent = ScriptedAgent()
+    with pytest.raises(OSError, match=f"port must be free, but {taken} is in use"):
+        agent.fit(ScriptedEnv(), 5, callbacks=[make_streamer(port=taken)], verbose=0)
+    assert agent.step == 0
+
+
+def test_a_resumed_run_whose_port_is_taken_finds_another(make_streamer):
+    first, resumed = make_streamer().open(), make_streamer()
+    resumed.set_state(first.get_state())
+    assert resumed.port != first.port
+
+
+def test_the_number_of_viewers_is_limited(streamer):
+    with ExitStack() as stack:
+        receivers = [stack.enter_context(FrameReceiver(streamer.url)) for _ in range(protocol.MAX_VIEWERS)]
+        with pytest.raises(ConnectionError, match="limit of 64 viewers"):
+            FrameReceiver(streamer.url)
+        receivers[0].close()
+        assert status(streamer, "/") == 200
+        FrameReceiver(streamer.url).close()
+
+
+@pytest.mark.parametrize(
+    ("messages", "code"),
+    [
+        (['{"epsilon": 1}'], 1008),
+        (['{"seen": 5}'], 1008),
+        (['{"saliency": "yes"}'], 1008),
+        ([b"\xff"], 1008),
+        (["[]"], 1008),
+        (["{}"] * 3 * protocol.MAX_REQUESTS_PER_SECOND, 1008),
+        ([" " * protocol.MAX_REQUEST_BYTES + "{}"], 1009),
+    ],
+)
+def test_a_viewer_that_says_anything_else_is_disconnected(streamer, messages, code):
+    with live_viewer(streamer) as viewer, pytest.raises(ConnectionClosed) as closed:
+        for message in messages:
+            viewer.socket.send(message)
+        viewer.frame()
+    assert closed.value.rcvd.code == code

@@ -1,0 +1,64 @@
+import signal
+import subprocess
+import sys
+from contextlib import contextmanager
+
+import av
+import numpy as np
+import pytest
+from fakes import ScriptedAgent, ScriptedEnv
+from stream.scenes import BlindEnv, training, until
+
+from rlcallbacks.stream.watch import watch
+
+
+@contextmanager
+def recorder(streamer, path):
+    command = [sys.executable, "-c", "from rlcallbacks.cli import main; main()", "watch", streamer.url]
+    with subprocess.Popen([*command, "--record", path], stdout=subprocess.PIPE, text=True) as process:
+        try:
+            assert process.stdout.readline().startswith("Recording to")
+            yield process
+        finally:
+            process.kill()
+
+
+def frames_in(path):
+    with av.open(path) as video:
+        assert video.streams.video[0].average_rate == 20
+        return [frame.to_ndarray(format="rgb24") for frame in video.decode(video=0)]
+
+
+def test_a_recording_holds_every_frame_and_overwrites_nothing(streamer, tmp_path):
+    (tmp_path / "run.avi").write_text("earlier")
+    env = ScriptedEnv(length=50)
+    with recorder(streamer, tmp_path / "run.avi") as process:
+        ScriptedAgent().fit(env, 30, callbacks=[streamer], verbose=0)
+        assert process.wait(20) == 0
+        assert "Wrote 30 frames" in process.stdout.read()
+    np.testing.assert_array_equal(frames_in(tmp_path / "run_1.avi"), [env.picture(time) for time in range(1, 31)])
+    assert (tmp_path / "run.avi").read_text() == "earlier"
+
+
+def test_ctrl_c_leaves_a_whole_clip(streamer, tmp_path):
+    with recorder(streamer, tmp_path / "run.avi") as process, training(streamer):
+        until((tmp_path / "run.avi").exists)
+        process.send_signal(signal.SIGINT)
+        assert process.wait(20) == 0
+        assert f"Wrote {len(frames_in(tmp_path / 'run.avi'))} frames" in process.stdout.read()
+
+
+def test_what_cannot_be_recorded_is_explained(streamer, tmp_path):
+    with pytest.raises(ValueError, match="record must end in"):
+        watch(streamer.url, record=tmp_path / "run.txt")
+    with training(streamer, env=BlindEnv()), pytest.raises(ValueError, match="no picture to record"):
+        watch(streamer.url, record=tmp_path / "run.avi")
+    assert not list(tmp_path.iterdir())
+
+
+def test_without_a_browser_the_address_is_printed(streamer, monkeypatch, capsys):
+    tried = []
+    monkeypatch.setattr("webbrowser.open", tried.append)
+    watch(f"127.0.0.1:{streamer.port}")
+    assert tried == [f"{streamer.url}/"]
+    assert f"Open {streamer.url}/" in capsys.readouterr().out
