@@ -85,7 +85,7 @@ class FrameStreamer(Callback):
     def _repr_html_(self) -> str:
         return (
             f'<iframe src="{html.escape(self._open().url)}" title="Live view of the run" '
-            'style="width: 100%; height: 720px; border: 0; border-radius: 12px"></iframe>'
+            'style="width: 100%; height: 820px; border: 0; border-radius: 12px"></iframe>'
         )
 
     def get_state(self) -> State:
