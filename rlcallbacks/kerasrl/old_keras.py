@@ -4,6 +4,7 @@ import os
 import sys
 import warnings
 from types import SimpleNamespace
+from typing import Any
 
 from .aliases import Aliases
 
@@ -20,14 +21,14 @@ def install() -> None:
     import tensorflow as tf
     import tf_keras
     from tf_keras.api._v2.keras import optimizers as tf_optimizers
-    from tf_keras.src import backend
     from tf_keras.src.saving import saving_api
     from tf_keras.src.saving.legacy import save
 
     # keras-rl2 does this on import, which is too late for a model that the script builds first.
     tf.compat.v1.disable_eager_execution()
-    # Keras keeps a session for each thread, so `fit` in a thread would find no weights.
-    backend._SESSION = SimpleNamespace(session=backend._SESSION.session)
+    # Without this, a loop (NAF's, or a recurrent layer's) that has already run cannot be differentiated.
+    tf.compat.v1.experimental.output_all_intermediates(True)
+    _share_between_threads()
 
     # The newer optimizers cannot run in graph mode, and ignore `lr=`.
     for module in (tf_keras.optimizers, tf_optimizers):
@@ -42,6 +43,24 @@ def install() -> None:
         sys.modules[root] = tf_keras
         Aliases(root, _keras_2_modules).install()
     tf.keras = tf_keras
+
+
+def _share_between_threads() -> None:
+    """Each thread otherwise gets a graph and a session of its own, so `fit` in a thread would find no model."""
+    from tensorflow.python.framework import ops
+    from tf_keras.src import backend
+
+    backend._SESSION = SimpleNamespace(session=None)
+    shared = SimpleNamespace(graph=ops.get_default_graph())
+
+    def replace(stack: Any, graph: Any) -> None:
+        # A new thread sets None before it has the attribute `started`; `clear_session` does so later.
+        if graph is not None or vars(stack).get("started"):
+            shared.graph = graph
+        vars(stack)["started"] = True
+
+    vars(ops._default_graph_stack)["started"] = True
+    type(ops._default_graph_stack)._global_default_graph = property(lambda stack: shared.graph, replace)
 
 
 def _keras_2_modules(rest: str) -> list[str]:
