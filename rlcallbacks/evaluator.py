@@ -46,6 +46,7 @@ class Evaluator(Callback):
 
     >>> Evaluator(make_atari("Pong", num_envs=10), interval=100_000, best_path="best.h5", stop_at=18)
 
+    `env` may be a function that makes one when it is first needed.
     `best_path` gets the weights with the best mean so far, which `agent.load_weights` reads. The run stops when the
     mean reaches `stop_at`, or has not improved for `patience` evaluations. A game is cut off after `max_steps`.
     With `max_share`, evaluations are skipped so that their steps stay below that share of the training steps.
@@ -82,6 +83,8 @@ class Evaluator(Callback):
 
     def play(self) -> GameWatcher:
         """Play the games. Override this to play them elsewhere."""
+        if callable(self.eval_env) and not hasattr(self.eval_env, "step"):
+            self.eval_env = self.eval_env()
         watcher = GameWatcher(self.clip_frames)
         self.model.test(
             self.eval_env,
@@ -160,7 +163,8 @@ class Evaluator(Callback):
                 self._writer.submit(lambda: write_weights(path, weights, score=mean, step=step))
         if self.verbose:
             say(
-                f"Evaluation at step {run.step:,}: {mean:.1f} over {self.nb_episodes} games (best {self.best_score:.1f})"
+                f"Evaluation at step {run.step:,}: {mean:.1f} over {self.nb_episodes} games"
+                f" (best {self.best_score:.1f})"
             )
 
     def _goal_reached(self) -> bool:

@@ -1,5 +1,6 @@
 """Finding callbacks by name: the built-in ones, and those that other packages announce."""
 
+import functools
 import inspect
 from collections.abc import Callable, Mapping
 from importlib.metadata import EntryPoint, entry_points
@@ -14,6 +15,7 @@ class PluginError(ValueError):
     """A callback cannot be found, loaded or made."""
 
 
+@functools.cache
 def available() -> dict[str, EntryPoint]:
     """Nothing is imported here, so a broken plugin harms only those who ask for it."""
     found: dict[str, EntryPoint] = {}
@@ -27,14 +29,18 @@ def origin(entry: EntryPoint) -> str:
     return entry.dist.name if entry.dist else entry.module
 
 
-def load(name: str) -> Callable[..., Any]:
+def full_name(name: str) -> str:
     """`name` may be in any letter case, with or without underscores."""
     entries = available()
     matches = [name] if name in entries else [known for known in entries if _plain(known) == _plain(name)]
     if len(matches) != 1:
         hint = f" It could be {' or '.join(matches)}." if matches else checks.suggestion(name, entries)
         raise PluginError(f"There is no callback called {name!r}.{hint} `rlcallbacks list` shows them all.")
-    entry = entries[matches[0]]
+    return matches[0]
+
+
+def load(name: str) -> Callable[..., Any]:
+    entry = available()[full_name(name)]
     try:
         return entry.load()
     except (Exception, SystemExit) as error:

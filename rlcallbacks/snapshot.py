@@ -48,7 +48,7 @@ def take(driver: Driver, run: Run | None, header: State) -> State:
     callbacks = named(run.callbacks if run else [])
     return header | {
         "agent_class": type(driver.agent).__name__,
-        "driver_class": type(driver).__name__,
+        "host": driver.host,
         "weight_shapes": driver.weight_shapes(),
         "settings": values_of(all_settings(driver, run)),
         "agent": agent,
@@ -66,8 +66,7 @@ def take(driver: Driver, run: Run | None, header: State) -> State:
 def check_identity(saved: State, driver: Driver, run: Run | None, where: str) -> None:
     """Refuse a checkpoint of another agent, model or game."""
     differences = [("agent", saved["agent_class"], type(driver.agent).__name__)]
-    if saved["agent_class"] == type(driver.agent).__name__:
-        differences.append(("host", saved["driver_class"], type(driver).__name__))
+    differences.append(("host", saved["host"], driver.host))
     if run and saved["game"]:
         differences.append(("game", saved["game"], run.envs.game_name()))
     differences.append(

@@ -22,6 +22,9 @@ class Piece(dict[str, Any]):
         super().__init__(contents)
         self.key = key
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Piece, (self.key, dict(self))
+
 
 def is_plain(value: Any) -> bool:
     """Whether a checkpoint can hold `value`."""

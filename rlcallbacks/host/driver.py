@@ -16,6 +16,7 @@ from ..state import (
     state_of,
 )
 from .lane import Lane
+from .stopwatch import Stopwatch
 
 
 class Setting(NamedTuple):
@@ -69,8 +70,12 @@ class Driver:
         *("target_model_update", "delta_clip", "enable_double_dqn", "enable_dueling_network", "dueling_type"),
     )
 
+    # Checkpoints of one host do not fit the other.
+    host = "keras-rl2"
+
     def __init__(self, agent: Any) -> None:
         self.agent = agent
+        self.stopwatch = Stopwatch()
 
     # The loop's side.
 
@@ -142,8 +147,7 @@ class Driver:
 
     def layer_weights(self) -> dict[str, dict[str, np.ndarray]]:
         """Copies of the network's weights by layer and name, in the order of Keras's HDF5 files."""
-        layers = [layer for layer in getattr(self.network, "layers", []) if layer.weights]
-        return {layer.name: _named_weights(layer) for layer in layers}
+        return weights_by_layer(self.network)
 
     # Checkpoints.
 
@@ -210,6 +214,10 @@ class Driver:
         for name, helper in self._helpers().items():
             if name in state:
                 restore(helper, state[name])
+
+
+def weights_by_layer(model: Any) -> dict[str, dict[str, np.ndarray]]:
+    return {layer.name: _named_weights(layer) for layer in getattr(model, "layers", []) if layer.weights}
 
 
 def _named_weights(layer: Any) -> dict[str, np.ndarray]:

@@ -4,7 +4,6 @@ import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from numbers import Real
-from time import perf_counter
 from typing import Any
 
 from .lane import Lane
@@ -21,7 +20,8 @@ class Loop:
 
     def play(self) -> None:
         run = self.run
-        self._clock = perf_counter()
+        self._charge = run.driver.stopwatch.charge
+        run.driver.stopwatch.restart()
         while not run.stopping and run.episodes_finished < run.nb_episodes:
             run.at_boundary = False
             for lane in run.lanes:
@@ -145,12 +145,6 @@ class Loop:
         lengths = {"nb_episode_steps": lane.step, "nb_steps": run.step} if run.training else {"nb_steps": lane.step}
         logs = {"episode_reward": lane.episode_reward, **lengths, "score": lane.score}
         run.hooks.tell("on_episode_end", lane.episode, logs)
-
-    def _charge(self, activity: str) -> None:
-        """Book the time since the last call."""
-        now = perf_counter()
-        self.run.seconds[activity] += now - self._clock
-        self._clock = now
 
 
 def _as_float(reward: Any) -> float:

@@ -45,7 +45,7 @@ class Run:
         self.watched = self.lanes[0]
         # The lane that the current step, episode or action hook is about.
         self.lane = self.watched
-        self.seconds = dict.fromkeys(("acting", "emulator", "learning", "callbacks"), 0.0)
+        self.seconds = driver.stopwatch.seconds
         self.at_boundary = True
         self.aborted = False
         # Set by a callback that restores the run; called once the hooks have heard of its episodes in progress.
@@ -114,6 +114,9 @@ class Run:
         same_lanes = len(state["lanes"]) == len(self.lanes)
         if same_lanes:
             self.driver.set_episode_state(state["agent"])
+        # Lanes that this run no longer has.
+        for index in range(len(self.lanes), len(state["lanes"])):
+            self.driver.cut_episode(Lane(index))
         for lane in self.lanes:
             if same_lanes and self.envs.restore(lane.index, state["games"][lane.index]):
                 lane.set_state(state["lanes"][lane.index])

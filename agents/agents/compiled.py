@@ -1,0 +1,102 @@
+"""Running Keras models fast: functions traced once, Adam as one operation, and all variables as state."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import keras
+import numpy as np
+import optree
+import tensorflow as tf
+
+
+class Compiled:
+    """Calls `function` on nests of NumPy arrays as one graph, traced once for each layout, and returns arrays.
+
+    With `any_batch`, one trace serves every size of the first axis.
+    """
+
+    def __init__(self, function: Callable[..., Any], any_batch: bool = False) -> None:
+        self._function, self._any_batch = function, any_batch
+        self._traces: dict[Any, Any] = {}
+
+    def __call__(self, *arguments: Any) -> Any:
+        return self.prepare(*arguments)()
+
+    def prepare(self, *arguments: Any) -> Callable[[], Any]:
+        """Trace and copy the arguments now, and return the call, which spends almost no time in Python."""
+        leaves, structure = optree.tree_flatten(arguments)
+        tensors = [tf.constant(_as_input(leaf)) for leaf in leaves]
+        shapes = [
+            (None, *np.shape(leaf)[1:]) if self._any_batch and np.ndim(leaf) else np.shape(leaf) for leaf in leaves
+        ]
+        key = (structure, *shapes, *(tensor.dtype for tensor in tensors))
+        if key not in self._traces:
+            flat = tf.function(lambda *inputs: self._function(*structure.unflatten(inputs)), autograph=False)
+            specs = [tf.TensorSpec(shape, tensor.dtype) for shape, tensor in zip(shapes, tensors, strict=True)]
+            self._traces[key] = flat.get_concrete_function(*specs)
+        trace = self._traces[key]
+        return lambda: optree.tree_map(lambda tensor: tensor.numpy(), trace(*tensors))
+
+
+def _as_input(leaf: Any) -> np.ndarray:
+    array = np.asarray(leaf)
+    return array.astype(np.float32) if array.dtype in (np.float64, object) else array
+
+
+def for_model(model: keras.Model, inputs: Any) -> Any:
+    """Tensors as the model takes them. A subclassed model declares no types, and is given floats."""
+    if isinstance(inputs, tuple):
+        inputs = list(inputs)
+    if hasattr(model, "inputs"):
+        return inputs
+    return optree.tree_map(lambda tensor: tf.cast(tensor, tf.float32), inputs)
+
+
+def build_optimizer(optimizer: Any, variables: Sequence[Any]) -> keras.Optimizer:
+    """Accepts a name too. Its variables exist afterwards, so a checkpoint can be restored before the first update."""
+    if not isinstance(optimizer, keras.Optimizer | str):
+        raise ValueError(f"optimizer must be a Keras 3 optimizer or its name, got {optimizer!r}")
+    optimizer = keras.optimizers.get(optimizer)
+    if not optimizer.built:
+        optimizer.build(list(variables))
+    return optimizer
+
+
+def apply_gradients(optimizer: keras.Optimizer, gradients: Sequence[Any], variables: Sequence[Any]) -> None:
+    """`optimizer.apply`, with Adam's dozen passes over the weights fused into one. Call it while tracing."""
+    if type(optimizer) is not keras.optimizers.Adam or optimizer.amsgrad:
+        optimizer.apply(gradients, variables)
+        return
+
+    def update_step(gradient: Any, variable: Any, learning_rate: Any) -> None:
+        index, dtype = optimizer._get_variable_index(variable), variable.dtype
+        betas = [tf.cast(beta, dtype) for beta in (optimizer.beta_1, optimizer.beta_2)]
+        tf.raw_ops.ResourceApplyAdam(
+            var=variable.handle,
+            m=optimizer._momentums[index].value.handle,
+            v=optimizer._velocities[index].value.handle,
+            beta1_power=betas[0] ** tf.cast(count, dtype),
+            beta2_power=betas[1] ** tf.cast(count, dtype),
+            lr=tf.cast(learning_rate, dtype),
+            beta1=betas[0],
+            beta2=betas[1],
+            epsilon=tf.cast(optimizer.epsilon, dtype),
+            grad=tf.convert_to_tensor(gradient),
+        )
+
+    count = optimizer.iterations + 1
+    # Clipping, weight decay and schedules stay Keras's own.
+    optimizer.update_step = update_step
+    try:
+        optimizer.apply(gradients, variables)
+    finally:
+        del optimizer.update_step
+
+
+def values_of(variables: Sequence[Any]) -> list[np.ndarray]:
+    return [np.asarray(variable.numpy()) for variable in variables]
+
+
+def assign(variables: Sequence[Any], values: Sequence[np.ndarray]) -> None:
+    for variable, value in zip(variables, values, strict=True):
+        variable.assign(value)

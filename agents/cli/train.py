@@ -1,0 +1,78 @@
+"""`rlagents train`."""
+
+import shlex
+from typing import Any
+
+from rlcallbacks import Callback, checks, plugins
+from rlcallbacks.console import say
+
+from .. import presets
+from .options import Options
+from .quiet import start_tensorflow
+
+_EVALUATION_GAMES = 4
+# Keeps evaluation's games apart from training's and from those of `play`.
+_EVALUATION_SEED_OFFSET = 2**32
+
+
+class _Announcer(Callback):
+    """Speaks once the run folder is locked and known to fit."""
+
+    def __init__(self, options: Options) -> None:
+        self._options = options
+
+    def on_train_begin(self, logs: Any = None) -> None:
+        options = self._options
+        options.folder.write_settings(options.stored())
+        if not self.run.stopping:
+            say(
+                f"Training {options.game} with the {options.preset} preset, seed {options.seed}, in {options.folder.path}"
+            )
+            if "TensorboardLogger" not in options.without:
+                say(f"Curves: tensorboard --logdir {shlex.quote(str(options.folder.tensorboard))}")
+
+
+def train(options: Options) -> None:
+    checks.writable_folder("--out", options.folder.path)
+    start_tensorflow()
+    agent, env, schedule, _ = presets.build(
+        options.game, options.preset, options.envs, options.seed, **options.settings
+    )
+    callbacks = [_Announcer(options), *schedule, *_callbacks(options, agent)]
+    agent.fit(env, options.steps, callbacks=callbacks, verbose=0)
+    if "CheckpointSaver" not in options.without:
+        again = "" if agent.step >= options.steps else " The same command continues."
+        say(f"Saved at step {agent.step:,}.{again} To play: rlagents play {shlex.quote(str(options.folder.path))}")
+
+
+def _callbacks(options: Options, agent: Any) -> list[Any]:
+    folder = options.folder
+
+    def evaluation_env() -> Any:
+        return presets.make_env(
+            options.game, options.settings, _EVALUATION_GAMES, options.seed + _EVALUATION_SEED_OFFSET
+        )
+
+    defaults: dict[str, dict[str, Any]] = {
+        "CheckpointSaver": {"path": folder.checkpoints, "interval": 50_000, "accept_changes": options.accept_changes},
+        "EpisodeLogger": {"path": folder.path / "episodes.jsonl"},
+        "TensorboardLogger": {"logdir": folder.tensorboard},
+        # Two minutes of HFYU are about 50 MB.
+        "VideoRecorder": {"out_file": folder.path / "videos" / "episode_{episode}.avi", "max_frames": 1800},
+        "FrameStreamer": {"port": options.port},
+        "Evaluator": {
+            "env": evaluation_env,
+            "interval": 50_000,
+            "nb_episodes": _EVALUATION_GAMES,
+            "best_path": folder.best_weights,
+            "max_share": 0.1,
+        },
+        "ProgressBar": {},
+    }
+    for name in options.without:
+        checks.one_of("--without", name, defaults)
+    return [
+        plugins.create(name, defaults.get(name, {}) | options.callbacks.get(name, {}), {"agent": agent})
+        for name in defaults | options.callbacks
+        if name not in options.without
+    ]

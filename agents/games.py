@@ -1,0 +1,51 @@
+"""Atari games by name, however it is spelt."""
+
+import functools
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+import ale_py
+import gymnasium
+
+from rlcallbacks import checks
+
+
+@dataclass(frozen=True)
+class Game:
+    """`name` is the one spelling that run folders and checkpoints use."""
+
+    name: str
+    rom: str
+    settings: dict[str, Any] = field(default_factory=dict)
+
+
+def _plain(name: str) -> str:
+    return "".join(filter(str.isalnum, name.lower()))
+
+
+def _title(rom: str) -> str:
+    return rom.title().replace("_", "")
+
+
+@functools.cache
+def _registered() -> dict[str, Any]:
+    gymnasium.register_envs(ale_py)
+    return {name: spec for name, spec in gymnasium.registry.items() if "ale_py" in str(spec.entry_point)}
+
+
+def find_game(name: str) -> Game:
+    """A bare name means the DQN papers' protocol, and a gymnasium id keeps its own settings."""
+    if not isinstance(name, str):
+        raise ValueError(f"game must be the name of an Atari game, got {name!r}")
+    specs = _registered()
+    roms = {_plain(spec.kwargs["game"]): spec.kwargs["game"] for spec in specs.values()}
+    if rom := roms.get(_plain(name)):
+        return Game(_title(rom), rom)
+    # Every game here skips four frames, so the dropped Deterministic ids equal the NoFrameskip ones.
+    wanted = _plain(name).replace("deterministic", "noframeskip")
+    for known, spec in specs.items():
+        if wanted in (_plain(known), _plain(known.removeprefix("ALE/"))):
+            return Game(known, spec.kwargs["game"], spec.kwargs)
+    choices = specs if re.search(r"-v\d|/", name) else map(_title, roms.values())
+    raise ValueError(f"There is no Atari game called {name!r}.{checks.suggestion(name, choices)}")

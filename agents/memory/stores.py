@@ -1,0 +1,152 @@
+"""Where a ring's contents live: in plain arrays, or as compressed frames."""
+
+from array import array
+from typing import Any
+
+import numpy as np
+import optree
+import zstandard
+
+from rlcallbacks import checks
+from rlcallbacks.state import State
+
+from ..specs import ArraySpec
+
+
+class NumpyStorage:
+    """One array for each `ArraySpec` in the nested `data_spec`. Indices wrap around `capacity`."""
+
+    def __init__(self, data_spec: Any, capacity: int) -> None:
+        self.data_spec = data_spec
+        self.capacity = checks.whole_number("capacity", capacity)
+        self._paths, self._specs, self._structure = optree.tree_flatten_with_path(data_spec)
+        if not self._specs or not all(isinstance(spec, ArraySpec) for spec in self._specs):
+            raise ValueError(f"data_spec must be an ArraySpec or a nest of them, got {data_spec!r}")
+        # Zeroed pages take no memory until they are written.
+        self.arrays = [np.zeros((self.capacity, *spec.shape), spec.dtype) for spec in self._specs]
+
+    def get(self, indices: Any) -> Any:
+        return self._structure.unflatten(column.take(np.mod(indices, self.capacity), axis=0) for column in self.arrays)
+
+    def set(self, indices: Any, items: Any) -> None:
+        """Nothing is written unless all of `items` fits."""
+        for column, leaf in zip(self.arrays, self.leaves(items, np.shape(indices)), strict=True):
+            column[np.mod(indices, self.capacity)] = leaf
+
+    def leaves(self, items: Any, leading: tuple[int, ...] | None = None) -> list[np.ndarray]:
+        """The arrays in `items`, checked against the specs. `leading` is by default one batch axis of any size."""
+        try:
+            leaves = [np.asarray(leaf) for leaf in self._structure.flatten_up_to(items)]
+        except ValueError as error:
+            raise ValueError(f"items must be nested like data_spec, {self._structure}: {error}") from None
+        leading = (leaves[0].shape[:1] or (1,)) if leading is None else leading
+        for path, spec, leaf in zip(self._paths, self._specs, leaves, strict=True):
+            name = "items" + "".join(f"[{key!r}]" for key in path)
+            if leaf.shape != (*leading, *spec.shape):
+                raise ValueError(f"{name} must have shape {(*leading, *spec.shape)}, got {leaf.shape}")
+            if leaf.dtype.kind not in "buif" or (
+                spec.dtype.kind != "f" and leaf.dtype != spec.dtype and not _fits(leaf, spec.dtype)
+            ):
+                raise ValueError(f"{name} must hold values of type {spec.dtype}, got other ones of type {leaf.dtype}")
+        return leaves
+
+    def get_state(self) -> State:
+        return {"arrays": [column.copy() for column in self.arrays]}
+
+    def set_state(self, state: State) -> None:
+        self.set(np.arange(self.capacity), self._structure.unflatten(state["arrays"]))
+
+
+def _fits(values: np.ndarray, dtype: np.dtype[Any]) -> bool:
+    with np.errstate(invalid="ignore"):
+        return np.array_equal(values.astype(dtype), values)
+
+
+class ArrayColumn(NumpyStorage):
+    """Small observations, as they are."""
+
+    def __init__(self, spec: ArraySpec, capacity: int) -> None:
+        super().__init__(spec, capacity)
+        self.spec = spec
+
+    def append(self, index: int, value: np.ndarray) -> None:
+        self.arrays[0][index % self.capacity] = value
+
+    def gather(self, indices: np.ndarray) -> np.ndarray:
+        """Zeros where an index is negative."""
+        values: np.ndarray = self.get(indices)
+        values[indices < 0] = 0
+        return values
+
+    def export(self, start: int, stop: int) -> Any:
+        return self.get(np.arange(start, stop))
+
+    def adopt(self, start: int, stop: int, saved: Any) -> None:
+        """Take in the last `stop - start` items of an export. `saved` is None where they are lost."""
+        if saved is not None:
+            self.set(np.arange(start, stop), saved[start - stop :])
+
+
+class _Block:
+    """Frames in a row, each compressed by itself with the block's first frame as the dictionary."""
+
+    def __init__(self, dictionary: bytes, data: bytes | bytearray, offsets: "array[int]") -> None:
+        self.dictionary, self.data, self.offsets = dictionary, data, offsets
+        self.primed = zstandard.ZstdCompressionDict(dictionary, zstandard.DICT_TYPE_RAWCONTENT)
+        self.decompress = zstandard.ZstdDecompressor(self.primed).decompress
+
+
+class CompressedFrames:
+    """Large observations, losslessly compressed. An 84x84 Atari frame takes a few hundred bytes."""
+
+    def __init__(self, spec: ArraySpec, capacity: int, block_size: int) -> None:
+        self.spec, self._capacity, self._block_size = spec, capacity, block_size
+        self._blocks: dict[int, _Block] = {}
+        self._zeros = np.zeros(spec.shape, spec.dtype).tobytes()
+        self._compressor: zstandard.ZstdCompressor | None = None
+
+    def append(self, index: int, value: np.ndarray) -> None:
+        """Indices must rise, but may skip."""
+        frame = value.astype(self.spec.dtype, copy=False).tobytes()
+        number, position = divmod(index, self._block_size)
+        if number not in self._blocks:
+            if previous := self._blocks.get(number - 1):
+                previous.data = bytes(previous.data)
+            for expired in [old for old in self._blocks if (old + 1) * self._block_size <= index + 1 - self._capacity]:
+                del self._blocks[expired]
+            self._blocks[number], self._compressor = _Block(frame, bytearray(), array("Q", [0])), None
+        block = self._blocks[number]
+        if self._compressor is None:
+            block.data = bytearray(block.data)
+            block.primed.precompute_compress(level=1)
+            self._compressor = zstandard.ZstdCompressor(level=1, dict_data=block.primed)
+        block.offsets.extend(block.offsets[-1:] * (position + 1 - len(block.offsets)))
+        block.data += self._compressor.compress(frame)
+        block.offsets.append(len(block.data))
+
+    def gather(self, indices: np.ndarray) -> np.ndarray:
+        """Zeros where an index is negative. Each distinct frame is decoded once."""
+        wanted = indices.ravel().tolist()
+        frames, blocks, size = {-1: self._zeros}, self._blocks, self._block_size
+        for index in wanted:
+            if index not in frames:
+                block, position = blocks[index // size], index % size
+                frames[index] = block.decompress(block.data[block.offsets[position] : block.offsets[position + 1]])
+        joined = bytearray().join([frames[index] for index in wanted])
+        return np.frombuffer(joined, self.spec.dtype).reshape(*indices.shape, *self.spec.shape)
+
+    def export(self, start: int, stop: int) -> Any:
+        """The block that holds these indices. A full one is shared, not copied."""
+        block = self._blocks.get(start // self._block_size)
+        return block and {
+            "dictionary": np.frombuffer(block.dictionary, np.uint8),
+            "data": np.frombuffer(bytes(block.data), np.uint8),
+            "offsets": np.array(block.offsets),
+        }
+
+    def adopt(self, start: int, stop: int, saved: Any) -> None:
+        if saved is not None:
+            offsets = array("Q", saved["offsets"].astype(np.uint64).tobytes())
+            self._blocks[start // self._block_size] = _Block(
+                saved["dictionary"].tobytes(), saved["data"].tobytes(), offsets
+            )

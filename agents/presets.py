@@ -1,0 +1,168 @@
+"""Named recipes for Atari: their settings, and the environments, agent and schedule that they stand for."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from rlcallbacks import checks
+
+Settings = dict[str, Any]
+
+
+class Recipe(NamedTuple):
+    agent: Any
+    env: Any
+    # Callbacks that are part of the learning, such as the epsilon schedule.
+    callbacks: list[Any]
+    settings: Settings
+
+
+@dataclass(frozen=True)
+class Preset:
+    steps: int
+    envs: int
+    settings: Settings
+    # Takes the settings, the number of actions and the seed; returns the compiled agent and its callbacks.
+    make_agent: Callable[[Settings, int, int | None], tuple[Any, list[Any]]]
+
+
+# The policy of `rlagents play` and of evaluations.
+TEST_EPSILON = 0.001
+
+_ENVIRONMENT = {"clip_rewards": True, "life_loss": True, "fire_on_reset": True}
+_DQN_ARGUMENTS = {
+    "gamma": 0.99,
+    "batch_size": 32,
+    "nb_steps_warmup": 50_000,
+    "train_interval": 4,
+    "target_model_update": 10_000.0,
+    "delta_clip": 1.0,
+    "n_step": 1,
+    "enable_double_dqn": False,
+    "enable_dueling_network": False,
+    "dueling_type": "avg",
+    "nb_atoms": 1,
+    "v_min": -10.0,
+    "v_max": 10.0,
+    "noisy": False,
+    "overlap": True,
+}
+_NATURE = {
+    **_ENVIRONMENT,
+    **_DQN_ARGUMENTS,
+    "network": "nature",
+    "window_length": 4,
+    "limit": 1_000_000,
+    "prioritized": False,
+    "alpha": 0.5,
+    "beta": 0.4,
+    "learning_rate": 1e-4,
+    "adam_epsilon": 1e-5,
+    "eps_start": 1.0,
+    "eps_end": 0.1,
+    "eps_steps": 1_000_000,
+}
+_FAST = _NATURE | {
+    "network": "small",
+    "limit": 100_000,
+    "batch_size": 64,
+    "train_interval": 16,
+    "nb_steps_warmup": 5_000,
+    "target_model_update": 3_200.0,
+    "n_step": 5,
+    "enable_dueling_network": True,
+    "learning_rate": 5e-4,
+    "eps_end": 0.01,
+    "eps_steps": 40_000,
+}
+_RAINBOW = _FAST | {
+    "enable_double_dqn": True,
+    "prioritized": True,
+    "nb_atoms": 51,
+    "noisy": True,
+    "limit": 1_000_000,
+    "eps_end": 0.0,
+    "eps_steps": 10_000,
+}
+
+
+def _make_dqn(settings: Settings, nb_actions: int, seed: int | None) -> tuple[Any, list[Any]]:
+    import keras
+
+    from rlcallbacks import EpsilonAnnealer
+
+    from .agents.dqn import DQNAgent
+    from .memory import PrioritizedMemory, SequentialMemory
+    from .networks import q_network
+    from .policy import EpsGreedyQPolicy
+
+    size = settings["limit"], settings["window_length"]
+    priorities = {name: settings[name] for name in ("alpha", "beta")}
+    agent = DQNAgent(
+        q_network(settings["network"], nb_actions, settings["window_length"]),
+        EpsGreedyQPolicy(),
+        EpsGreedyQPolicy(TEST_EPSILON),
+        nb_actions=nb_actions,
+        memory=PrioritizedMemory(*size, **priorities) if settings["prioritized"] else SequentialMemory(*size),
+        seed=seed,
+        **{name: settings[name] for name in _DQN_ARGUMENTS},
+    )
+    rate, epsilon = (checks.positive(name, settings[name]) for name in ("learning_rate", "adam_epsilon"))
+    agent.compile(keras.optimizers.Adam(rate, epsilon=epsilon))
+    start, end = (checks.number(name, settings[name], 0, 1) for name in ("eps_start", "eps_end"))
+    return agent, [EpsilonAnnealer(None, start, end, checks.whole_number("eps_steps", settings["eps_steps"]))]
+
+
+PRESETS = {
+    "fast": Preset(1_000_000, 16, _FAST, _make_dqn),
+    "nature": Preset(10_000_000, 8, _NATURE, _make_dqn),
+    "rainbow": Preset(1_000_000, 16, _RAINBOW, _make_dqn),
+}
+
+
+def settings_for(preset: str, changes: Settings) -> Settings:
+    """The preset's settings with `changes`, each checked for its name and its kind of value."""
+    settings = dict(PRESETS[checks.one_of("preset", preset, PRESETS)].settings)
+    for name, value in changes.items():
+        if name not in settings:
+            hint = checks.suggestion(name, settings) or f" It has {', '.join(settings)}."
+            raise ValueError(f"The {preset} preset has no setting {name!r}.{hint}")
+        default = settings[name]
+        if isinstance(default, bool | str):
+            if type(value) is not type(default):
+                raise ValueError(
+                    f"{name} must be {'a name' if isinstance(default, str) else 'true or false'}, got {value!r}"
+                )
+            settings[name] = value
+        else:
+            settings[name] = (
+                checks.whole_number(name, value, 0) if isinstance(default, int) else checks.number(name, value)
+            )
+    return settings
+
+
+def make_env(game: str, settings: Settings, num_envs: int = 1, seed: int | None = None) -> Any:
+    from .atari import SCREEN_SIZES, make_atari
+
+    size = SCREEN_SIZES[checks.one_of("network", settings["network"], SCREEN_SIZES)]
+    return make_atari(game, num_envs, seed, screen_size=size, **{name: settings[name] for name in _ENVIRONMENT})
+
+
+def build(
+    game: str, preset: str = "fast", num_envs: int | None = None, seed: int | None = None, **changes: Any
+) -> Recipe:
+    """What `rlagents train` trains. A `seed` also seeds the global generators, from which Keras initialises.
+
+    >>> agent, env, callbacks, _ = build("Pong", "fast", gamma=0.98)
+    >>> agent.fit(env, nb_steps=300_000, callbacks=callbacks)
+    """
+    settings = settings_for(preset, changes)
+    env = make_env(game, settings, num_envs or PRESETS[preset].envs, seed)
+
+    import keras
+
+    if seed is not None:
+        keras.utils.set_random_seed(seed)
+    nb_actions = int(getattr(env, "single_action_space", env.action_space).n)
+    agent, callbacks = PRESETS[preset].make_agent(settings, nb_actions, seed)
+    return Recipe(agent, env, callbacks, settings)
