@@ -4,7 +4,8 @@ One agent trains on Pong at a fixed epsilon. After its warm-up, rounds of three 
 order: nobody connected, one viewer, and the crowd. The viewers live in another process and speak as the page does,
 except that half of the crowd never reads. A phase is timed once those have stalled. The cost is the median over
 rounds of the speed lost against that round's phase with nobody. Since speed is noisy, the processor time of the
-stream's thread and the time in the callback are shown too. Latency runs from a step's capture to its arrival.
+stream's thread and the time in the callback are shown too; the latter includes waits for an update that the next
+step would have waited for anyway. Latency runs from a step's capture to its arrival.
 Last, the crowd stays for a while, and the growth of resident memory is compared with an equal time alone.
 """
 

@@ -97,7 +97,7 @@ export function drawScores(rows) {
   } else {
     for (const { step, mean } of points) plot.dot("game score", [step, mean], 2.2);
   }
-  const width = Math.ceil(points.length / 16);
+  const width = Math.ceil(points.length / 12);
   const latest = (index) => points.slice(Math.max(0, index + 1 - width), index + 1);
   const trend = points.map(({ step }, index) => [step, meanOf(latest(index))]);
   plot.trace("polyline", "line score", trend);

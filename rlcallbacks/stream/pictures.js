@@ -45,13 +45,14 @@ function paint(canvas, source, left = 0, width = source.width) {
 }
 
 // What matters little is shaded; what matters glows from magenta to pale yellow.
-const HEAT_COLOURS = [[8, 6, 24, 130], [40, 10, 80, 120], [215, 40, 140, 150], [255, 140, 50, 175], [255, 245, 170, 190]];
+const HEAT_COLOURS = [[4, 6, 30, 110], [130, 30, 170, 115], [235, 50, 130, 135], [255, 150, 50, 155], [255, 240, 150, 160]];
 
 function paintHeat(canvas, saliency) {
   const context = paint(canvas, saliency);
   const image = context.getImageData(0, 0, canvas.width, canvas.height);
   for (let at = 0; at < image.data.length; at += 4) {
-    const place = (image.data[at] / 256) * (HEAT_COLOURS.length - 1);
+    // Squared, since hardly any pixel has no gradient at all.
+    const place = (image.data[at] / 256) ** 2 * (HEAT_COLOURS.length - 1);
     const [below, above] = [HEAT_COLOURS[Math.floor(place)], HEAT_COLOURS[Math.floor(place) + 1]];
     for (let channel = 0; channel < 4; channel++) {
       image.data[at + channel] = below[channel] + (above[channel] - below[channel]) * (place % 1);
@@ -69,7 +70,7 @@ function drawTiles(strip, count, heat) {
     overlay.hidden = !heat || index < count - 1;
     if (!overlay.hidden) paint(overlay, heat);
   });
-  byId("input-note").textContent = `${count} × ${width}×${strip.height}`;
+  byId("input-note").textContent = `${width}×${strip.height}`;
 }
 
 function drawVector(numbers, saliency) {
