@@ -44,7 +44,7 @@ class TargetNetwork:
 
 
 class Update:
-    """Called on a batch while tracing. Returns [loss, *metrics, mean Q, TD error, gradient norm] and each row's error."""
+    """Traced on a batch. Returns [loss, *metrics, mean Q, TD error, gradient norm] and each row's error."""
 
     def __init__(self, agent: Any, metrics: Sequence[Any]) -> None:
         self._agent, self._metrics = agent, [keras.metrics.get(metric) for metric in metrics]

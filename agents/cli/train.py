@@ -25,9 +25,7 @@ class _Announcer(Callback):
         options = self._options
         options.folder.write_settings(options.stored())
         if not self.run.stopping:
-            say(
-                f"Training {options.game} with the {options.preset} preset, seed {options.seed}, in {options.folder.path}"
-            )
+            say(f"Training {options.game} with the {options.preset} preset, seed {options.seed}")
             if "TensorboardLogger" not in options.without:
                 say(f"Curves: tensorboard --logdir {shlex.quote(str(options.folder.tensorboard))}")
 

@@ -8,7 +8,8 @@ import optree
 from rlcallbacks.state import State
 
 from ..specs import ArraySpec
-from .stores import ArrayColumn, CompressedFrames
+from .frames import CompressedFrames
+from .stores import ArrayColumn
 
 _COMPRESS_FROM_BYTES = 1024
 # A block is also the unit of saving: the unfinished one is written again at each save.

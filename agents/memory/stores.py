@@ -1,11 +1,9 @@
-"""Where a ring's contents live: in plain arrays, or as compressed frames."""
+"""Where a ring's contents live: in plain arrays. `frames.py` is the compressed store."""
 
-from array import array
 from typing import Any
 
 import numpy as np
 import optree
-import zstandard
 
 from rlcallbacks import checks
 from rlcallbacks.state import State
@@ -85,68 +83,3 @@ class ArrayColumn(NumpyStorage):
         """Take in the last `stop - start` items of an export. `saved` is None where they are lost."""
         if saved is not None:
             self.set(np.arange(start, stop), saved[start - stop :])
-
-
-class _Block:
-    """Frames in a row, each compressed by itself with the block's first frame as the dictionary."""
-
-    def __init__(self, dictionary: bytes, data: bytes | bytearray, offsets: "array[int]") -> None:
-        self.dictionary, self.data, self.offsets = dictionary, data, offsets
-        self.primed = zstandard.ZstdCompressionDict(dictionary, zstandard.DICT_TYPE_RAWCONTENT)
-        self.decompress = zstandard.ZstdDecompressor(self.primed).decompress
-
-
-class CompressedFrames:
-    """Large observations, losslessly compressed. An 84x84 Atari frame takes a few hundred bytes."""
-
-    def __init__(self, spec: ArraySpec, capacity: int, block_size: int) -> None:
-        self.spec, self._capacity, self._block_size = spec, capacity, block_size
-        self._blocks: dict[int, _Block] = {}
-        self._zeros = np.zeros(spec.shape, spec.dtype).tobytes()
-        self._compressor: zstandard.ZstdCompressor | None = None
-
-    def append(self, index: int, value: np.ndarray) -> None:
-        """Indices must rise, but may skip."""
-        frame = value.astype(self.spec.dtype, copy=False).tobytes()
-        number, position = divmod(index, self._block_size)
-        if number not in self._blocks:
-            if previous := self._blocks.get(number - 1):
-                previous.data = bytes(previous.data)
-            for expired in [old for old in self._blocks if (old + 1) * self._block_size <= index + 1 - self._capacity]:
-                del self._blocks[expired]
-            self._blocks[number], self._compressor = _Block(frame, bytearray(), array("Q", [0])), None
-        block = self._blocks[number]
-        if self._compressor is None:
-            block.data = bytearray(block.data)
-            block.primed.precompute_compress(level=1)
-            self._compressor = zstandard.ZstdCompressor(level=1, dict_data=block.primed)
-        block.offsets.extend(block.offsets[-1:] * (position + 1 - len(block.offsets)))
-        block.data += self._compressor.compress(frame)
-        block.offsets.append(len(block.data))
-
-    def gather(self, indices: np.ndarray) -> np.ndarray:
-        """Zeros where an index is negative. Each distinct frame is decoded once."""
-        wanted = indices.ravel().tolist()
-        frames, blocks, size = {-1: self._zeros}, self._blocks, self._block_size
-        for index in wanted:
-            if index not in frames:
-                block, position = blocks[index // size], index % size
-                frames[index] = block.decompress(block.data[block.offsets[position] : block.offsets[position + 1]])
-        joined = bytearray().join([frames[index] for index in wanted])
-        return np.frombuffer(joined, self.spec.dtype).reshape(*indices.shape, *self.spec.shape)
-
-    def export(self, start: int, stop: int) -> Any:
-        """The block that holds these indices. A full one is shared, not copied."""
-        block = self._blocks.get(start // self._block_size)
-        return block and {
-            "dictionary": np.frombuffer(block.dictionary, np.uint8),
-            "data": np.frombuffer(bytes(block.data), np.uint8),
-            "offsets": np.array(block.offsets),
-        }
-
-    def adopt(self, start: int, stop: int, saved: Any) -> None:
-        if saved is not None:
-            offsets = array("Q", saved["offsets"].astype(np.uint64).tobytes())
-            self._blocks[start // self._block_size] = _Block(
-                saved["dictionary"].tobytes(), saved["data"].tobytes(), offsets
-            )
