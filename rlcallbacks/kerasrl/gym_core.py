@@ -122,6 +122,10 @@ class TimeLimit(Wrapper):
 class FromGymnasium(Wrapper):
     """A gymnasium game with the old calls. It passes for the game itself: attributes set on it reach the game."""
 
+    _next_seed: int | None
+    # The game's own stream of numbers, with `randint` and the other old methods.
+    np_random: Any = property(lambda self: np.random.RandomState(self.env.np_random.bit_generator))
+
     def __init__(self, env: Any) -> None:
         vars(self).update(env=env, _next_seed=None)
 
@@ -135,11 +139,6 @@ class FromGymnasium(Wrapper):
     @property
     def unwrapped(self) -> Any:
         return self
-
-    @property
-    def np_random(self) -> Any:
-        """The game's own stream of numbers, with `randint` and the other old methods."""
-        return np.random.RandomState(self.env.np_random.bit_generator)
 
     def seed(self, seed: int | None = None) -> Any:
         self._next_seed = np_random(seed)[1]

@@ -49,7 +49,7 @@ def get_state(memory: Any) -> State:
     skipped = (*_NOT_STATE, *(_COLUMNS if sequential else ()))
     held = {name: value for name, value in vars(memory).items() if name not in skipped}
     queues = {name: pack(held.pop(name)) for name in list(held) if isinstance(held[name], deque)}
-    state = {"queues": queues, "attributes": attribute_state(SimpleNamespace(**held))}
+    state: State = {"queues": queues, "attributes": attribute_state(SimpleNamespace(**held))}
     if sequential:
         state |= {"pieces": _pieces(memory), "appended": memory._appended, "length": len(memory.observations)}
     return state

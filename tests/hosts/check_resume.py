@@ -6,9 +6,9 @@ import signal
 import socket
 
 import pytest
-
 from fakes import At, ScriptedEnv
 from hosts import child, host, outputs, preempted
+
 from rlcallbacks import CheckpointSaver, EpisodeLogger, FrameStreamer, TensorboardLogger, VideoRecorder
 from rlcallbacks.storage.checkpoints import CheckpointError
 
@@ -36,7 +36,9 @@ def test_a_crash_after_a_checkpoint_leaves_one_forward_only_curve(tmp_path):
     def train(*more):
         agent = host.Cycler()
         loggers = [TensorboardLogger(tmp_path / "logs", interval=10), EpisodeLogger(tmp_path / "games")]
-        agent.fit(ScriptedEnv(), 300, verbose=0, callbacks=[*loggers, CheckpointSaver(agent, tmp_path / "c", 100), *more])
+        agent.fit(
+            ScriptedEnv(), 300, verbose=0, callbacks=[*loggers, CheckpointSaver(agent, tmp_path / "c", 100), *more]
+        )
         return agent
 
     with pytest.raises(ZeroDivisionError):
@@ -88,7 +90,8 @@ def test_console_loggers_and_interval_weights_go_on_from_the_resumed_step(tmp_pa
         callbacks = [weights, CheckpointSaver(agent, tmp_path / "c", 99)]
         agent.fit(host.Walk(4), nb_steps, verbose=verbose, log_interval=10, callbacks=callbacks)
     printed = capsys.readouterr().out
-    assert "Interval 4 (30 steps performed)" in printed and " 52/55: episode: 13" in printed
+    assert {"rl": "Interval 4 (30 steps performed)", "rlagents": "30/35: "}[host.NAME] in printed
+    assert "52/55: episode: 13" in printed
     assert sorted(file.name for file in tmp_path.glob("w_*")) == ["w_20.h5", "w_40.h5"]
 
 

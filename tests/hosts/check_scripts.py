@@ -5,10 +5,10 @@ import itertools
 import gymnasium
 import numpy as np
 import pytest
-
 from fakes import ScriptedEnv
 from hosts import host
 from hosts.host import keras
+
 from rlcallbacks import Callback, CheckpointSaver
 
 
@@ -33,7 +33,8 @@ def test_rich_info_reaches_callbacks_and_the_console_loggers_bear_it(verbose, ca
     recorder = host.Recorder()
     host.Cycler().fit(host.OldEnv(info), 30, callbacks=[recorder], verbose=verbose, log_interval=10)
     assert recorder.of("on_step_end")[2]["info"] == host.plain(info(3))
-    assert ("speed: 2.000" if verbose == 1 else "episode: 3") in capsys.readouterr().out
+    interval_line = {"rl": "speed: 2.000", "rlagents": "30/30: "}[host.NAME]
+    assert (interval_line if verbose == 1 else "episode: 3") in capsys.readouterr().out
 
 
 def test_weights_load_by_the_name_they_were_saved_under(tmp_path):

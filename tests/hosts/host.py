@@ -9,12 +9,11 @@ import random
 
 import numpy as np
 import pytest
-
 from fakes import ScriptedEnv
 
 NAME = os.environ["RL_HOST"]
-if NAME == "rl":
-    importlib.import_module("rlcallbacks.kerasrl")
+# Both set TensorFlow up, so they come before Keras.
+importlib.import_module("rlcallbacks.kerasrl" if NAME == "rl" else "rlagents")
 keras = importlib.import_module("keras")
 agents, callbacks, core, memory, policy, processors = (
     importlib.import_module(f"{NAME}.{part}")

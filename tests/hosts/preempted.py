@@ -7,6 +7,7 @@ from pathlib import Path
 
 from fakes import At
 from hosts import host
+
 from rlcallbacks import CheckpointSaver, EpisodeLogger, EpsilonAnnealer, VideoRecorder
 
 

@@ -5,17 +5,13 @@ import sys
 from pathlib import Path
 
 import numpy as np
-
 from hosts import host
 from hosts.host import keras
 
 
 class InTurn(host.policy.Policy):
-    turns = 0
-
     def select_action(self, q_values):
-        self.turns += 1
-        return self.turns % len(q_values)
+        return self.agent.step % len(q_values)
 
 
 class Doubling(host.core.Processor):

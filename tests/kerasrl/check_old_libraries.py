@@ -6,9 +6,9 @@ import sys
 import gymnasium
 import numpy as np
 import pytest
-
 from hosts import host
 from hosts.host import keras
+
 from rlcallbacks.kerasrl import display
 from rlcallbacks.kerasrl.script import run_script
 
@@ -115,6 +115,14 @@ def test_other_dropped_ids_and_text_rendering():
     assert env.reset() == 0 and env.step(2)[0] == 1
     assert "FFFH" in env.render(mode="ansi")
     assert gym.make("Taxi-v3").action_space.n == 6
+
+
+def test_spaces_are_gymnasiums():
+    from gym.spaces import Box
+    from gym.spaces.discrete import Discrete
+
+    env = gym.make("CartPole-v0")
+    assert type(env.action_space) is Discrete and type(env.observation_space) is Box is gymnasium.spaces.Box
 
 
 def test_a_missing_wrapper_names_its_replacement():

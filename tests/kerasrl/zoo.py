@@ -1,7 +1,6 @@
 """Small, seeded agents of keras-rl2's other kinds."""
 
 import numpy as np
-
 from fakes import ScriptedEnv
 from hosts import host
 from hosts.host import agents, keras, memory
