@@ -13,6 +13,7 @@ from rlcallbacks import checks
 from rlcallbacks.state import State, new_generator
 
 from .games import find_game
+from .serializable import Serializable
 
 FRAME_SKIP = 4
 MAX_FRAMES = 108_000
@@ -31,7 +32,7 @@ def make_atari(game: str, num_envs: int = 1, seed: int | None = None, **options:
     return gymnasium.vector.SyncVectorEnv([partial(AtariEnv, game, each, **options) for each in seeds])
 
 
-class AtariEnv(gymnasium.Env[np.ndarray, int]):
+class AtariEnv(Serializable, gymnasium.Env[np.ndarray, int]):
     """Each step is four frames, seen as the maximum of the last two, in grey, at `screen_size` squared.
 
     clip_rewards: the reward is its sign, and `info["game_reward"]` the game's own.

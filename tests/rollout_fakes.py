@@ -11,6 +11,7 @@ import numpy as np
 import psutil
 import pytest
 
+from fakes import ScriptedEnv
 from rlagents.serializable import Serializable
 
 
@@ -84,3 +85,38 @@ def run_isolated(program, folder, timeout=420):
         )
     assert result.returncode == 0, result.stdout + result.stderr
     return result
+
+
+class EchoEnv(ScriptedEnv):
+    """The observation is (time, last action), and the reward is the action."""
+
+    LENGTH = 101
+
+    def __init__(self, seed):
+        super().__init__(self.LENGTH)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        return np.zeros(2, np.float32), {}
+
+    def step(self, action):
+        _, _, ended, _, _ = super().step(action)
+        return np.float32([self.time, action]), float(action), ended, False, {"pid": os.getpid()}
+
+
+def make_steerable_agent():
+    """A greedy DQN that never starts learning."""
+    import keras
+
+    from rlagents import DQNAgent, SequentialMemory
+    from rlagents.policy import EpsGreedyQPolicy
+
+    model = keras.Sequential([keras.Input((1, 2)), keras.layers.Flatten(), keras.layers.Dense(3)])
+    memory = SequentialMemory(1000, window_length=1)
+    agent = DQNAgent(model, EpsGreedyQPolicy(0.0), nb_actions=3, memory=memory, nb_steps_warmup=10**9, seed=0)
+    agent.compile("adam")
+    return agent
+
+
+def steer(agent, action):
+    agent.model.set_weights([np.zeros((2, 3)), np.eye(3)[action]])

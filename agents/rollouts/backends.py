@@ -1,5 +1,6 @@
 """The two places where a worker can live: a process of the standard library's pool, or a Ray actor."""
 
+import logging
 import multiprocessing
 import os
 import pickle
@@ -130,7 +131,7 @@ class RayBackend:
         if self._connected_here:
             own: dict[str, Any] = {} if address else {"num_cpus": count, "include_dashboard": False}
             handlers = {number: signal.getsignal(number) for number in STOP_SIGNALS if on_main_thread()}
-            ray.init(address or "local", log_to_driver=False, logging_level="WARNING", **own)
+            ray.init(address or "local", log_to_driver=False, logging_level=logging.WARNING, **own)
             # Ray's own SIGTERM handler would exit without saving.
             for number, handler in handlers.items():
                 signal.signal(number, handler)
