@@ -85,6 +85,34 @@ _RAINBOW = _FAST | {
     "eps_steps": 10_000,
 }
 
+_PPO_ARGUMENTS = {
+    "rollout_steps": 128,
+    "batch_size": 256,
+    "nb_epochs": 4,
+    "gamma": 0.99,
+    "lam": 0.95,
+    "clip_range": 0.1,
+    "value_coef": 0.5,
+    "entropy_coef": 0.01,
+    "max_grad_norm": 0.5,
+    "window_length": 4,
+}
+_PPO = {**_ENVIRONMENT, **_PPO_ARGUMENTS, "network": "nature", "learning_rate": 2.5e-4, "adam_epsilon": 1e-5}
+
+
+def _make_ppo(settings: Settings, nb_actions: int, seed: int | None) -> tuple[Any, list[Any]]:
+    import keras
+    from gymnasium.spaces import Discrete
+
+    from .agents.ppo import PPOAgent
+    from .agents.ppo_network import policy_value_network
+
+    model = policy_value_network(settings["network"], nb_actions, settings["window_length"])
+    agent = PPOAgent(model, Discrete(nb_actions), seed=seed, **{name: settings[name] for name in _PPO_ARGUMENTS})
+    rate, epsilon = (checks.positive(name, settings[name]) for name in ("learning_rate", "adam_epsilon"))
+    agent.compile(keras.optimizers.Adam(rate, epsilon=epsilon))
+    return agent, []
+
 
 def _make_dqn(settings: Settings, nb_actions: int, seed: int | None) -> tuple[Any, list[Any]]:
     import keras
@@ -117,6 +145,7 @@ PRESETS = {
     "fast": Preset(1_000_000, 16, _FAST, _make_dqn),
     "nature": Preset(10_000_000, 8, _NATURE, _make_dqn),
     "rainbow": Preset(1_000_000, 16, _RAINBOW, _make_dqn),
+    "ppo": Preset(10_000_000, 8, _PPO, _make_ppo),
 }
 
 
