@@ -19,7 +19,7 @@ def named(callbacks: Iterable[Any]) -> dict[str, Any]:
     seen: Counter[str] = Counter()
     names = {}
     for callback in callbacks:
-        kind = type(callback).__name__
+        kind = getattr(callback, "checkpoint_name", type(callback).__name__)
         seen[kind] += 1
         names[kind if seen[kind] == 1 else f"{kind}#{seen[kind]}"] = callback
     return names

@@ -39,6 +39,8 @@ class Environments:
         self._seeds: dict[int, int] = {}
         self._taps: dict[int, game.ScoreTap] = {}
         self._watched_observation: Any = None
+        # Environments that replay a worker's game, and sit out while none of it has arrived.
+        self._fed = {index: env for index, env in enumerate(self.envs) if hasattr(type(env), "has_next_step")}
 
     def open(self, seed: int | None) -> None:
         """`seed` goes to those gymnasium environments that nobody has seeded or used yet."""
@@ -58,7 +60,10 @@ class Environments:
             self._taps.popitem()[1].remove()
 
     def can_reset(self, index: int) -> bool:
-        return True
+        return self.can_step(index)
+
+    def can_step(self, index: int) -> bool:
+        return index not in self._fed or self._fed[index].has_next_step()
 
     def reset(self, index: int) -> tuple[Any, dict[str, Any]]:
         env = self.envs[index]
@@ -81,7 +86,7 @@ class Environments:
         terminated = bool(ended) and (len(result) == 5 or not truncated)
         if index == 0:
             self._watched_observation = observation
-        game_reward, goes_on = info.get("game_reward", reward), False
+        game_reward, goes_on = info.get("game_reward", reward), info.get("game_goes_on", False)
         if (tap := self._taps.get(index)) and (tapped := tap.take()) is not None:
             game_reward = tapped
             goes_on = terminated and not truncated and not tap.ended and info.get("lives", 0) > 0

@@ -27,7 +27,7 @@ class Loop:
             for lane in run.lanes:
                 if not lane.playing and run.episodes_begun < run.nb_episodes and run.envs.can_reset(lane.index):
                     self._begin_episode(lane)
-            if lanes := [lane for lane in run.lanes if lane.playing]:
+            if lanes := [lane for lane in run.lanes if lane.playing and run.envs.can_step(lane.index)]:
                 self._step(lanes)
             else:
                 # Every lane of a vector environment is waiting for its reset step.
