@@ -21,7 +21,11 @@ def main() -> None:
 @click.option("--steps", metavar="N", help="Train up to this many steps in all.  [default: 1,000,000 for fast]")
 @click.option("--out", metavar="DIR", help="The run folder.  [default: runs/GAME]")
 @click.option("--seed", metavar="S", help="Fixes the run.  [default: a random one, kept in the run folder]")
-@click.option("--envs", metavar="N", help="How many games are played side by side.  [default: the preset's]")
+@click.option(
+    "--envs",
+    metavar="N",
+    help="How many games are played side by side, by each worker if any.  [default: the preset's]",
+)
 @click.option("--port", metavar="P", help="The viewer's port; 0 picks a free one.  [default: 60013]")
 @click.option("--set", "changes", metavar="NAME=VALUE", multiple=True, help="Change one of the preset's settings.")
 @click.option("--config", metavar="FILE.toml", help="Options, settings and callbacks from a file.")
@@ -29,7 +33,7 @@ def main() -> None:
 @click.option("--without", metavar="NAME", multiple=True, help="Leave out one of the default callbacks.")
 @click.option("--accept-changes", is_flag=True, help="Continue a run although its settings have changed.")
 @click.option("--workers", metavar="N", help="Also play in this many worker processes.")
-@click.option("--ray", metavar="ADDRESS", help="Run the workers on this Ray cluster.")
+@click.option("--ray", metavar="ADDRESS", help="Run the workers on this Ray cluster, or on a new one with `local`.")
 def train(game: tuple[str, ...], **given: Any) -> None:
     """Train on GAME, such as Pong, "space invaders" or ALE/Pong-v5. The same command again continues the run."""
     from .options import resolve

@@ -73,6 +73,10 @@ def resolve(
     saved = folder.read_settings() if folder.has_checkpoint() else {}
     chosen = {"preset": "fast", "seed": secrets.randbelow(2**31), **saved, **given, "game": game}
     preset = PRESETS[chosen["preset"]]
+    if given.get("workers") and chosen["preset"] == "ppo":
+        raise ValueError(
+            "--workers needs a preset with a replay memory, got ppo, which learns from its own games alone"
+        )
     if saved:
         _refuse_conflicts(folder, saved, chosen, ("game", "preset", "seed"), "")
     settings = settings_for(chosen["preset"], saved.get("settings", {}) | changed)

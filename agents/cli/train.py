@@ -6,9 +6,10 @@ from typing import Any
 from rlcallbacks import Callback, checks, plugins
 from rlcallbacks.console import say
 
-from .. import presets
+from .. import presets, rollouts
 from .options import Options
 from .quiet import start_tensorflow
+from .workers import remote_games
 
 _EVALUATION_GAMES = 4
 # Keeps evaluation's games apart from training's and from those of `play`.
@@ -34,16 +35,19 @@ def train(options: Options) -> None:
     checks.writable_folder("--out", options.folder.path)
     start_tensorflow()
     agent, env, schedule, _ = presets.build(
-        options.game, options.preset, options.envs, options.seed, **options.settings
+        options.game, options.preset, 1 if options.workers else options.envs, options.seed, **options.settings
     )
-    callbacks = [_Announcer(options), *schedule, *_callbacks(options, agent)]
+    games = remote_games(options) if options.workers else None
+    callbacks = [_Announcer(options), *schedule, *_callbacks(options, agent, games)]
+    if games:
+        env, callbacks = [env, *games.envs], [*callbacks, games]
     agent.fit(env, options.steps, callbacks=callbacks, verbose=0)
     if "CheckpointSaver" not in options.without:
         again = "" if agent.step >= options.steps else " The same command continues."
         say(f"Saved at step {agent.step:,}.{again} To play: rlagents play {shlex.quote(str(options.folder.path))}")
 
 
-def _callbacks(options: Options, agent: Any) -> list[Any]:
+def _callbacks(options: Options, agent: Any, games: Any) -> list[Any]:
     folder = options.folder
 
     def evaluation_env() -> Any:
@@ -69,8 +73,10 @@ def _callbacks(options: Options, agent: Any) -> list[Any]:
     }
     for name in options.without:
         checks.one_of("--without", name, defaults)
-    return [
-        plugins.create(name, defaults.get(name, {}) | options.callbacks.get(name, {}), {"agent": agent})
-        for name in defaults | options.callbacks
-        if name not in options.without
-    ]
+    wanted = {name: defaults.get(name, {}) | options.callbacks.get(name, {}) for name in defaults | options.callbacks}
+    made = {
+        name: plugins.create(name, wanted[name], {"agent": agent}) for name in wanted if name not in options.without
+    }
+    if games and "Evaluator" in made:
+        made["Evaluator"] = rollouts.RemoteEvaluator(games, **wanted["Evaluator"])
+    return list(made.values())

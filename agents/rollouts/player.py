@@ -1,0 +1,69 @@
+"""The worker behind `RemoteGames`: an agent that never learns, and its games."""
+
+import random
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from rlcallbacks.evaluator import GameWatcher
+from rlcallbacks.host.driver import innermost_policy
+from rlcallbacks.host.environments import Environments
+from rlcallbacks.host.loop import Loop
+from rlcallbacks.host.run import Run
+
+from ..policy import EpsGreedyQPolicy
+from .replay import Recorder, pack
+
+
+class Player:
+    def __init__(
+        self,
+        make_agent: Callable[[], Any],
+        make_env: Callable[[int], Any],
+        nb_games: int,
+        chunk_steps: int,
+        index: int,
+        seed: int,
+    ) -> None:
+        self._agent = agent = make_agent()
+        # After `make_agent`, which may set the same seed in every worker.
+        random.seed(seed)
+        np.random.seed(seed)
+        self._seeds = np.random.default_rng(seed)
+        self._make_env = make_env
+        self._evaluation_envs: list[Any] = []
+        self._exploring, self._testing = EpsGreedyQPolicy(seed=self._next_seed()), agent.test_policy
+        if hasattr(innermost := innermost_policy(self._testing), "_generator"):
+            innermost._generator = self._seeds.spawn(1)[0]
+
+        agent.training = False
+        self._recorder = Recorder(chunk_steps)
+        envs = Environments([make_env(self._next_seed()) for _ in range(nb_games)])
+        self._recorder.run = run = Run(agent.make_driver(), envs, [self._recorder], nb_steps=None)
+        envs.open(self._next_seed())
+        run.driver.begin(run.lanes)
+        self._loop = Loop(run, 1, 0, None, None)
+
+    def play(self, weights: list[np.ndarray] | None, epsilon: float) -> list[bytes]:
+        """Carry on for one chunk in each game, with the earlier weights if there are no new ones."""
+        if weights is not None:
+            self._agent.model.set_weights(weights)
+        self._exploring.eps = epsilon
+        self._agent.test_policy, self._agent.stop_training = self._exploring, False
+        self._loop.play()
+        return self._recorder.take()
+
+    def evaluate(self, weights: list[np.ndarray], nb_games: int, max_steps: int, nb_frames: int) -> bytes:
+        """The scores, steps and first frames of whole games with the test policy."""
+        agent, watcher = self._agent, GameWatcher(nb_frames)
+        agent.model.set_weights(weights)
+        agent.test_policy, agent.env_seed = self._testing, self._next_seed()
+        while len(self._evaluation_envs) < nb_games:
+            self._evaluation_envs.append(self._make_env(self._next_seed()))
+        envs = self._evaluation_envs[:nb_games]
+        agent.test(envs, nb_games, callbacks=[watcher], visualize=False, verbose=0, nb_max_episode_steps=max_steps)
+        return pack((watcher.scores, watcher.steps, watcher.frames))
+
+    def _next_seed(self) -> int:
+        return int(self._seeds.integers(2**31))
