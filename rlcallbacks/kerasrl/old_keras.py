@@ -43,6 +43,7 @@ def install() -> None:
         sys.modules[root] = tf_keras
         Aliases(root, _keras_2_modules).install()
     tf.keras = tf_keras
+    Aliases("rlagents.agents", _refuse_the_other_host).install()
 
 
 def _share_between_threads() -> None:
@@ -67,6 +68,13 @@ def _keras_2_modules(rest: str) -> list[str]:
     if rest.removeprefix(".layers.") in _LAYER_MODULES:
         return ["tf_keras.layers"]
     return [f"tf_keras{rest}", f"tf_keras.src{rest}"]
+
+
+def _refuse_the_other_host(rest: str) -> list[str]:
+    raise ImportError(
+        "The agents of rlagents need Keras 3, but rlcallbacks.kerasrl has given this process Keras 2. Start a ported "
+        "script with `python`, not `rlcallbacks run`, and without `import rlcallbacks.kerasrl`."
+    )
 
 
 def _refuse_if_too_late() -> None:

@@ -9,9 +9,9 @@ import gymnasium
 import numpy as np
 import psutil
 import pytest
-from fakes import At, ScriptedEnv
 from hosts import host, outputs
 
+from fakes import At, ScriptedEnv
 from rlcallbacks import (
     ActionHistory,
     CheckpointSaver,

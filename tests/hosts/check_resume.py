@@ -6,9 +6,9 @@ import signal
 import socket
 
 import pytest
-from fakes import At, ScriptedEnv
 from hosts import child, host, outputs, preempted
 
+from fakes import At, ScriptedEnv
 from rlcallbacks import CheckpointSaver, EpisodeLogger, FrameStreamer, TensorboardLogger, VideoRecorder
 from rlcallbacks.storage.checkpoints import CheckpointError
 

@@ -9,6 +9,7 @@ import random
 
 import numpy as np
 import pytest
+
 from fakes import ScriptedEnv
 
 NAME = os.environ["RL_HOST"]

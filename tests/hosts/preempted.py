@@ -5,9 +5,9 @@ import signal
 import sys
 from pathlib import Path
 
-from fakes import At
 from hosts import host
 
+from fakes import At
 from rlcallbacks import CheckpointSaver, EpisodeLogger, EpsilonAnnealer, VideoRecorder
 
 

@@ -49,6 +49,11 @@ def test_lambda_layers_from_files_are_still_refused():
         keras.saving.deserialize_keras_object(keras.saving.serialize_keras_object(model))
 
 
+def test_the_other_hosts_agents_are_refused():
+    with pytest.raises(ImportError, match="need Keras 3"):
+        from rlagents import DQNAgent  # noqa: F401
+
+
 def test_a_seed_repeats_a_hand_written_loop():
     def play():
         env = gym.make("CartPole-v0")
