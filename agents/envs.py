@@ -65,8 +65,8 @@ class NormalizedBoxEnv(ProxyEnv):
         if obs_mean is not None or obs_std is not None:
             self._set_stats(0.0 if obs_mean is None else obs_mean, 1.0 if obs_std is None else obs_std)
 
-    @property  # type: ignore[override]
-    def observation_space(self) -> spaces.Space:
+    @property  # type: ignore[misc]
+    def observation_space(self) -> spaces.Space:  # type: ignore[override]
         # Not stored, since the statistics can also arrive from a checkpoint or a pickle.
         return self.env.observation_space if self.obs_mean is None else self._standard_space
 

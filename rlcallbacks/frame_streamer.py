@@ -62,7 +62,7 @@ class FrameStreamer(Callback):
         self._resource = f"frame streamer {id(self)}"
         self._unavailable: set[str] = set()
         self._frames = self._to_skip = 0
-        self._live_due = self._step_due = self._step_seconds = 0.0
+        self._live_due = self._step_due = self._step_seconds = self._latest_step = 0.0
 
     @property
     def url(self) -> str:
@@ -148,13 +148,22 @@ class FrameStreamer(Callback):
             self._wait_for_game_time()
         if self._to_skip and not last:
             self._to_skip -= 1
-            return
-        self._frames += 1
-        live = watched and self._claim_live_slot(last)
-        if (live or audience.wants_every_frame) and (server := self._server):
-            server.submit(audience.show(self._capture(live)))
-        if self.skip_frames:
-            self._to_skip = int(self._generator.integers(self.skip_frames + 1))
+        else:
+            self._frames += 1
+            live = watched and self._claim_live_slot(last)
+            if (live or audience.wants_every_frame) and (server := self._server):
+                server.submit(audience.show(self._capture(live)))
+            if self.skip_frames:
+                self._to_skip = int(self._generator.integers(self.skip_frames + 1))
+        if watched:
+            self._announce_next_live_frame()
+
+    def _announce_next_live_frame(self) -> None:
+        """An agent that learns in the background can then get its values ready while the weights are at rest."""
+        now, earlier = time.monotonic(), self._latest_step
+        self._latest_step = now
+        if not self._to_skip and now + 1.5 * (now - earlier) >= self._live_due:
+            self.run.driver.values_expected = self.run.watched
 
     def _wait_for_game_time(self) -> None:
         now = time.monotonic()

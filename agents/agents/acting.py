@@ -7,6 +7,7 @@ from typing import Any
 
 import keras
 import numpy as np
+import optree
 import tensorflow as tf
 
 from rlcallbacks.host.driver import Setting, settings_of
@@ -33,7 +34,7 @@ class BatchedDriver(AgentDriver):
         # Testing never draws from training's generator.
         self.generator = agent.generator if agent.training else new_generator(self.env_seed)
         self.windows: dict[int, deque[Any]] = {}
-        self._saliency = Compiled(self._input_gradient)
+        self._saliency = Compiled(self._input_gradient, any_batch=True)
 
     def best_value(self, outputs: Any) -> Any:
         """The number that saliency explains, from the model's outputs."""
@@ -103,7 +104,7 @@ class BatchedDriver(AgentDriver):
         model = self.agent.model
         with tf.GradientTape() as tape:
             tape.watch(inputs)
-            value = self.best_value(_call_with_floats(model, inputs))
+            value = self.best_value(optree.tree_map(lambda rows: rows[:1], _call_with_floats(model, inputs)))
         return tape.gradient(value, inputs)
 
 

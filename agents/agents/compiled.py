@@ -12,7 +12,7 @@ import tensorflow as tf
 class Compiled:
     """Calls `function` on nests of NumPy arrays as one graph, traced once for each layout, and returns arrays.
 
-    With `any_batch`, one trace serves every size of the first axis.
+    With `any_batch`, one trace serves every size of the first axis, which the results must have too.
     """
 
     def __init__(self, function: Callable[..., Any], any_batch: bool = False) -> None:
@@ -20,6 +20,11 @@ class Compiled:
         self._traces: dict[Any, Any] = {}
 
     def __call__(self, *arguments: Any) -> Any:
+        leaves = optree.tree_leaves(arguments)
+        if self._any_batch and all(np.shape(leaf)[:1] == (1,) for leaf in leaves):
+            # For a batch of one, oneDNN falls back on a reference convolution that is many times slower than two rows.
+            twice = optree.tree_map(lambda leaf: np.repeat(leaf, 2, axis=0), arguments)
+            return optree.tree_map(lambda rows: rows[:1], self.prepare(*twice)())
         return self.prepare(*arguments)()
 
     def prepare(self, *arguments: Any) -> Callable[[], Any]:

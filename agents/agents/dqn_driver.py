@@ -112,6 +112,10 @@ class OverlappingDriver(DQNDriver):
         self._rows, self._results, self._owed = self.agent.absorb(self._results), [], range(0)
         self.stopwatch.charge("learning")
         actions = super().act(lanes)
+        if self.values_expected is not None:
+            # Asked later, a random action's values would have to wait for the updates.
+            self.action_values(self.values_expected)
+            self.values_expected = None
         if jobs:
             self.agent.learning = self._learner.submit(_run_all, jobs)
         return actions

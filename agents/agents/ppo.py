@@ -108,7 +108,7 @@ class PPOAgent(NetworkAgent):
         size, rows = len(rollout["adv"]), []
         for _ in range(self.nb_epochs):
             for indices in np.array_split(self.generator.permutation(size), math.ceil(size / self.batch_size)):
-                rows.append(self._update(select(rollout, indices)))
+                rows.append(self._update.prepare(select(rollout, indices))())
                 if not np.isfinite(loss := rows[-1][0]):
                     raise FloatingPointError(
                         f"The loss became {loss} at step {self.step:,}. Look for NaN or huge values in the rewards "

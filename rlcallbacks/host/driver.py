@@ -64,6 +64,8 @@ class Driver:
     env_seed: int | None = None
     # What `action_values` returns: "Q-values" or "probabilities".
     value_kind = "Q-values"
+    # A callback's hint that it will ask for this lane's `action_values` after the next step.
+    values_expected: Lane | None = None
     # The agent's attributes that shape learning.
     hyperparameters: tuple[str, ...] = (
         *("nb_actions", "gamma", "batch_size", "nb_steps_warmup", "train_interval", "memory_interval"),

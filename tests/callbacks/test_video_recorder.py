@@ -1,0 +1,111 @@
+import signal
+
+import av
+import gymnasium
+import numpy as np
+import pytest
+
+from fakes import At, ScriptedAgent, ScriptedEnv
+from outputs import decoded_frames
+from rlcallbacks import VideoRecorder
+
+
+class Drawing(ScriptedEnv):
+    def __init__(self, drawing):
+        super().__init__(length=4)
+        self.drawing = drawing
+
+    def render(self):
+        return self.drawing
+
+
+def record(path, env, steps, *others, **options):
+    recorder = VideoRecorder(path, **options)
+    ScriptedAgent().fit(env, steps, callbacks=[recorder, *others])
+    return recorder.files
+
+
+def test_avi_is_hfyu_and_equals_the_emulator_pixel_for_pixel(tmp_path):
+    class Screens(gymnasium.Wrapper):
+        def reset(self, **options):
+            result = self.env.reset(seed=0)
+            screens.append(result[0])
+            return result
+
+        def step(self, action):
+            result = self.env.step(action)
+            screens.append(result[0])
+            return result
+
+    screens = []
+    env = gymnasium.wrappers.GrayscaleObservation(Screens(gymnasium.make("ale_py:ALE/Pong-v5")))
+    (path,) = record(tmp_path / "pong.avi", env, 40)
+    assert np.array_equal(decoded_frames(path), screens) and len(screens) == 41
+    with av.open(path) as video:
+        assert (video.streams.video[0].codec_tag, video.streams.video[0].average_rate) == ("HFYU", 15)
+
+
+@pytest.mark.parametrize("name", ["a.avi", "a b:c.MP4", "a.gif"])
+@pytest.mark.parametrize(
+    ("drawing", "colour"),
+    [
+        (np.full((21, 33, 3), [255, 0, 0], np.uint8), [255, 0, 0]),
+        (np.full((5, 7), 90, np.uint8), [90, 90, 90]),
+        (np.full((16, 16, 4), [0, 200, 0, 255], np.uint8), [0, 200, 0]),
+        (np.full((16, 16, 3), [0.0, 0.0, 1.0]), [0, 0, 255]),
+    ],
+)
+def test_any_frame_in_any_format_keeps_its_colour(tmp_path, name, drawing, colour):
+    (path,) = record(tmp_path / name, Drawing(drawing), 4)
+    frames = decoded_frames(path)
+    assert len(frames) == 5
+    assert np.abs(np.array(frames, int) - colour).max() <= (4 if "MP4" in name else 0)
+
+
+def test_which_episodes_are_recorded_and_under_which_names(tmp_path):
+    def names(files):
+        return [path.stem for path in files]
+
+    assert names(record(tmp_path / "e{episode}.avi", ScriptedEnv(2), 40)) == ["e0", "e1", "e3", "e7", "e15"]
+    assert names(record(tmp_path / "e{episode}.avi", ScriptedEnv(2), 14, every=3)) == ["e0_1", "e3_1", "e6"]
+    assert names(record(tmp_path / "s{step:03}.avi", [ScriptedEnv(3), ScriptedEnv(1)], 12, every=1)) == ["s000", "s006"]
+    recorder = VideoRecorder(tmp_path / "all.avi", max_frames=2)
+    ScriptedAgent().test(ScriptedEnv(), 3, callbacks=[recorder])
+    assert len(decoded_frames(tmp_path / "all.avi")) == 6
+
+
+def test_an_exception_leaves_the_partial_clip(tmp_path):
+    with pytest.raises(ZeroDivisionError):
+        record(tmp_path / "a.mp4", ScriptedEnv(100), 50, At(7, lambda run: 1 / 0))
+    assert len(decoded_frames(tmp_path / "a.mp4")) == 8
+
+
+def test_a_kill_leaves_clips_that_decode(python, tmp_path):
+    program = """
+        import signal
+        from fakes import *
+        from rlcallbacks import VideoRecorder
+        kill = At(60, lambda run: ([worker.mark().result() for worker in run.workers], signal.raise_signal(9)))
+        recorders = [VideoRecorder(f"a.{ending}") for ending in ("avi", "mp4", "gif")]
+        ScriptedAgent().fit(ScriptedEnv(100), 100, callbacks=[*recorders, kill])
+    """
+    python(program, status=-signal.SIGKILL)
+    for ending in ("avi", "mp4", "gif"):
+        assert len(decoded_frames(tmp_path / f"a.{ending}")) >= 58
+
+
+def test_errors_come_promptly(tmp_path):
+    (tmp_path / "file").touch()
+    with pytest.raises(OSError, match="out_file must be writable"):
+        record(tmp_path / "file" / "a.avi", ScriptedEnv(), 5, At(1, pytest.fail))
+    with pytest.raises(ValueError, match="no picture"):
+        record(tmp_path / "a.avi", Drawing(None), 5, At(1, pytest.fail))
+    with pytest.raises(ValueError, match=r"\.avi, \.mp4, \.gif"):
+        VideoRecorder("a.mov")
+    with pytest.raises(ValueError, match="epsiode"):
+        VideoRecorder("{epsiode}.avi")
+
+
+def test_an_environment_made_without_a_render_mode_is_recorded(tmp_path):
+    (path,) = record(tmp_path / "a.avi", gymnasium.make("CartPole-v1"), 3)
+    assert np.shape(decoded_frames(path)) == (4, 400, 600, 3)
