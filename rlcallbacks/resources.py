@@ -5,7 +5,7 @@ import os
 import signal
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from types import FrameType
 from typing import Any, ClassVar
 
@@ -155,6 +155,12 @@ class QuitWithResources:
         cls._update_handlers()
 
 
-atexit.register(QuitWithResources.close)
+@atexit.register
+def _close_at_exit() -> None:
+    # A SIGTERM at this point asks for what is happening already.
+    with suppress(SystemExit):
+        QuitWithResources.close()
+
+
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=QuitWithResources._disown)

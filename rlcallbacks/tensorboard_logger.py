@@ -116,9 +116,10 @@ class TensorboardLogger(Callback):
     def _save_remainder(self) -> None:
         run = self.run
         self._save_games()
+        if run.training:
+            self.save_histograms(run.step, self._summary.take_actions("episode"))
         if run.training and (scalars := self._summary.take_steps()):
             self.save_scalars(run.step, scalars)
-            self.save_histograms(run.step, self._summary.take_actions("episode"))
             if run.at_boundary:
                 self.save_histograms(run.step, self._summary.take_histograms())
 

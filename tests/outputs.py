@@ -1,5 +1,6 @@
 """Reading what a run leaves behind, with the tools that users read it with."""
 
+import json
 from pathlib import Path
 
 import cv2
@@ -14,6 +15,10 @@ def decoded_frames(path):
     return frames
 
 
+def json_lines(path):
+    return [json.loads(line) for line in path.read_text().splitlines()]
+
+
 def logged_events(logdir):
     return [
         event for path in sorted(Path(logdir).glob("events.*")) for event in LegacyEventFileLoader(str(path)).Load()
@@ -21,10 +26,13 @@ def logged_events(logdir):
 
 
 def logged(logdir, tag):
-    """(step, value) for every entry in the files, with none of the purging that TensorBoard itself would do."""
-    return [
-        (event.step, getattr(value, value.WhichOneof("value")))
-        for event in logged_events(logdir)
-        for value in event.summary.value
-        if value.tag == tag
-    ]
+    return curves(logdir).get(tag, [])
+
+
+def curves(logdir):
+    """(step, value) entries by tag, with none of the purging that TensorBoard itself would do."""
+    found = {}
+    for event in logged_events(logdir):
+        for value in event.summary.value:
+            found.setdefault(value.tag, []).append((event.step, getattr(value, value.WhichOneof("value"))))
+    return found

@@ -38,7 +38,7 @@ def train(options: Options) -> None:
         options.game, options.preset, 1 if options.workers else options.envs, options.seed, **options.settings
     )
     games = remote_games(options) if options.workers else None
-    callbacks = [_Announcer(options), *schedule, *_callbacks(options, agent, games)]
+    callbacks = [_Announcer(options), *schedule, *make_callbacks(options, agent, games)]
     if games:
         env, callbacks = [env, *games.envs], [*callbacks, games]
     agent.fit(env, options.steps, callbacks=callbacks, verbose=0)
@@ -47,7 +47,7 @@ def train(options: Options) -> None:
         say(f"Saved at step {agent.step:,}.{again} To play: rlagents play {shlex.quote(str(options.folder.path))}")
 
 
-def _callbacks(options: Options, agent: Any, games: Any) -> list[Any]:
+def make_callbacks(options: Options, agent: Any, games: Any) -> list[Any]:
     folder = options.folder
 
     def evaluation_env() -> Any:

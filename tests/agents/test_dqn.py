@@ -47,8 +47,9 @@ def test_it_learns_cartpole(rainbow):
         options = RAINBOW | {"v_min": 0, "v_max": 100, "memory": PrioritizedMemory(50_000)}
     options |= {"batch_size": 64, "train_interval": 4, "target_model_update": 200, "nb_steps_warmup": 500}
     agent = make_agent(inputs=4, hidden=(64, 64), rate=2e-3, nb_actions=2, **options)
-    evaluator = Evaluator([gymnasium.make("CartPole-v0") for _ in range(10)], 1000, stop_at=180)
-    agent.fit([gymnasium.make("CartPole-v0") for _ in range(4)], 40_000, callbacks=[evaluator], verbose=0)
+    envs = [gymnasium.make("CartPole-v1", max_episode_steps=200) for _ in range(14)]
+    evaluator = Evaluator(envs[4:], 1000, stop_at=180)
+    agent.fit(envs[:4], 40_000, callbacks=[evaluator], verbose=0)
     assert evaluator.best_score >= 180
 
 

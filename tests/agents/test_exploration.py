@@ -3,7 +3,6 @@ import pickle
 import numpy as np
 import pytest
 from gymnasium.spaces import Box, Discrete
-from rollout_fakes import LinearPolicy
 
 from rlagents.exploration import (
     EpsilonGreedy,
@@ -13,6 +12,7 @@ from rlagents.exploration import (
     UniformStrategy,
 )
 from rlagents.policy import EpsGreedyQPolicy
+from rollout_fakes import LinearPolicy
 
 WIDE, UNIT = Box(-100, 100, (4000,)), Box(-1, 1, (4000,))
 ZERO = np.zeros(4000)

@@ -67,7 +67,7 @@ def test_users_callbacks_and_the_global_generators_carry_on(tmp_path):
     assert draws("broken", 13, 20, 35) == draws("whole", 35)
 
 
-@pytest.mark.parametrize("name", ["CartPole-v1", "FrozenLake-v1", "ale_py:PongNoFrameskip-v4"])
+@pytest.mark.parametrize("name", ["Acrobot-v1", "FrozenLake-v1", "ale_py:PongNoFrameskip-v4"])
 def test_gymnasiums_own_games_resume_in_mid_episode(tmp_path, name):
     class Seen(Callback):
         def on_step_end(self, step, logs):
@@ -87,7 +87,7 @@ def test_an_environment_without_state_has_its_episode_cut(tmp_path):
             game = ScriptedEnv()
             self.reset, self.step = game.reset, game.step
 
-    train(tmp_path, 25, env=Opaque())
+    train(tmp_path, 25, ActionHistory(), env=Opaque())
     _, history = train(tmp_path, 45, actions := ActionHistory(), env=Opaque())
     assert history["nb_steps"] == [35, 45] and history["score"] == [10, 10]
     assert list(map(len, actions.episodes.values())) == [10, 10, 5, 10, 10]
@@ -146,7 +146,7 @@ GROWING = """
     from rlcallbacks import CheckpointSaver
     class Growing(Callback):
         def get_state(self):
-            return np.ones(self.run.step > 10 and 5_000_000)
+            return np.ones(5_000_000 if self.run.step > 10 else 0)
         def on_step_end(self, step, logs):
             while self.run.step == 20 and sys.argv[1] != "full":
                 if any(name.startswith(".partial-checkpoint-000002") for name in os.listdir("saved")):

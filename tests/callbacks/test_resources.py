@@ -63,7 +63,7 @@ agent.fit(ScriptedEnv(), 100, callbacks=[CheckpointSaver(agent, "saved", 1000), 
 print(agent.step)
 """
     assert python(PRELUDE + program, status=143).stdout == "closed\n"
-    assert "resuming at step 13\n100\n" in python(PRELUDE + program, status=143).stdout
+    assert "resuming at step 13\n100\n" in python(PRELUDE + program).stdout
 
 
 def test_only_a_second_sigint_aborts_the_clean_up(python):
@@ -75,9 +75,10 @@ send(signal.SIGINT)
     assert python(PRELUDE + program, status=-signal.SIGINT).stdout == "stuck\n"
 
 
-def test_a_fit_in_a_thread_is_saved_on_sigterm(python):
+def test_a_fit_in_a_thread_is_saved_on_sigterm_if_the_main_thread_holds_a_resource(python):
     program = """
 import threading
+Q.add("signals", lambda: None)
 agent, going = ScriptedAgent(), threading.Event()
 saver = CheckpointSaver(agent, "saved", 10**9)
 threading.Thread(target=agent.fit, args=(ScriptedEnv(), 10**9, 1, [saver, At(50, lambda run: going.set())])).start()

@@ -66,8 +66,8 @@ def test_logs_go_only_forward_after_a_kill(python, tmp_path):
             [worker.mark().result() for worker in run.workers]
             signal.raise_signal(9)
         agent = ScriptedAgent()
-        callbacks = [TensorboardLogger("logs", interval=10), CheckpointSaver(agent, "saved", 100), EpisodeLogger("games")]
-        agent.fit(ScriptedEnv(), 300, callbacks=[*callbacks, At(int(sys.argv[1]), kill)])
+        callbacks = [TensorboardLogger("logs", interval=10), CheckpointSaver(agent, "saved", 100)]
+        agent.fit(ScriptedEnv(), 300, callbacks=[*callbacks, EpisodeLogger("games"), At(int(sys.argv[1]), kill)])
     """
     python(program, 155, status=-signal.SIGKILL)
     assert logged(tmp_path / "logs", "episode/score")[-1][0] == 150

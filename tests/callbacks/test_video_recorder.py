@@ -107,5 +107,5 @@ def test_errors_come_promptly(tmp_path):
 
 
 def test_an_environment_made_without_a_render_mode_is_recorded(tmp_path):
-    (path,) = record(tmp_path / "a.avi", gymnasium.make("CartPole-v1"), 3)
+    (path,) = record(tmp_path / "a.avi", gymnasium.make("MountainCar-v0"), 3)
     assert np.shape(decoded_frames(path)) == (4, 400, 600, 3)

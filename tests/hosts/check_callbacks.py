@@ -9,9 +9,10 @@ import gymnasium
 import numpy as np
 import psutil
 import pytest
-from hosts import host, outputs
 
+import outputs
 from fakes import At, ScriptedEnv
+from hosts import host
 from rlcallbacks import (
     ActionHistory,
     CheckpointSaver,
@@ -61,8 +62,10 @@ def test_every_callback_does_its_job_and_none_changes_the_run(tmp_path):
     np.testing.assert_array_equal(streamed[2].frame, env.picture(3))
     assert streamed[-1].epsilon == pytest.approx(0.2) and streamed[-1].last
     assert {item.q_values.shape for item in streamed if item.q_values is not None} == {(3,)}
-    np.testing.assert_array_equal(outputs.frames(tmp_path / "episode_2.avi"), [env.picture(time) for time in range(11)])
-    assert [line["score"] for line in outputs.lines(tmp_path / "episodes.jsonl")] == history["score"]
+    np.testing.assert_array_equal(
+        outputs.decoded_frames(tmp_path / "episode_2.avi"), [env.picture(time) for time in range(11)]
+    )
+    assert [line["score"] for line in outputs.json_lines(tmp_path / "episodes.jsonl")] == history["score"]
     curves = outputs.curves(tmp_path / "logs")
     assert [score for _, score in curves["episode/score"]] == history["score"]
     assert curves["train/epsilon"][-1] == (60, pytest.approx(0.2))
@@ -119,7 +122,7 @@ def test_behind_a_grey_clipping_processor_the_video_is_in_colour_and_the_score_i
     history = agent.fit(pacman(), 60, nb_max_episode_steps=60, callbacks=callbacks, verbose=0).history
     replay = pacman()
     first, steps = replay.reset()[0], [replay.step(action) for action in actions.episodes[0]]
-    np.testing.assert_array_equal(outputs.frames(tmp_path / "clip.avi"), [first, *(step[0] for step in steps)])
+    np.testing.assert_array_equal(outputs.decoded_frames(tmp_path / "clip.avi"), [first, *(step[0] for step in steps)])
     assert history["score"] == [sum(step[1] for step in steps)]
     assert history["score"][0] >= 10 * history["episode_reward"][0] > 0
 
@@ -147,7 +150,7 @@ def test_three_clipped_lives_are_one_game_of_30(tmp_path):
     callbacks = [EpisodeLogger(tmp_path / "games")]
     history = host.Cycler().fit(LifeIsAnEpisode(ThreeLives(12)), 12, callbacks=callbacks, verbose=0).history
     assert history["episode_reward"] == [1, 1, 1]
-    assert [(line["score"], line["length"]) for line in outputs.lines(tmp_path / "games")] == [(30, 12)]
+    assert [(line["score"], line["length"]) for line in outputs.json_lines(tmp_path / "games")] == [(30, 12)]
 
 
 def test_an_endless_evaluation_ends_at_the_cap_and_a_goal_stops_the_run():

@@ -6,9 +6,10 @@ import signal
 import socket
 
 import pytest
-from hosts import child, host, outputs, preempted
 
+import outputs
 from fakes import At, ScriptedEnv
+from hosts import child, host, preempted
 from rlcallbacks import CheckpointSaver, EpisodeLogger, FrameStreamer, TensorboardLogger, VideoRecorder
 from rlcallbacks.storage.checkpoints import CheckpointError
 
@@ -16,7 +17,7 @@ from rlcallbacks.storage.checkpoints import CheckpointError
 def test_after_sigterm_a_new_process_goes_on_as_if_nothing_had_happened(tmp_path, capsys):
     job = tmp_path / "job"
     child.run(host.NAME, "-m", "hosts.preempted", job, 500, status=143)
-    assert len(outputs.frames(job / "episode_38.avi")) == 1 + 500 - 38 * 13
+    assert len(outputs.decoded_frames(job / "episode_38.avi")) == 1 + 500 - 38 * 13
 
     seen, recorder = [], host.Recorder()
     resumed = preempted.train(job, recorder, At(501, lambda run: seen.append((run.agent.step, run.epsilon))))
@@ -25,7 +26,7 @@ def test_after_sigterm_a_new_process_goes_on_as_if_nothing_had_happened(tmp_path
     steps = recorder.of("on_step_end")
     assert len(steps) == 40 and any(logs["metrics"][0] is not None for logs in steps[:4])
     assert host.same_weights(resumed.model, preempted.train(tmp_path / "whole").model)
-    assert [line["step"] for line in outputs.lines(job / "episodes.jsonl")] == list(range(13, 540, 13))
+    assert [line["step"] for line in outputs.json_lines(job / "episodes.jsonl")] == list(range(13, 540, 13))
 
 
 def fail(run):
@@ -43,9 +44,9 @@ def test_a_crash_after_a_checkpoint_leaves_one_forward_only_curve(tmp_path):
 
     with pytest.raises(ZeroDivisionError):
         train(At(155, fail))
-    assert len(outputs.lines(tmp_path / "games")) == 15
+    assert len(outputs.json_lines(tmp_path / "games")) == 15
     assert train().decisions == 330
-    assert [line["step"] for line in outputs.lines(tmp_path / "games")] == list(range(10, 301, 10))
+    assert [line["step"] for line in outputs.json_lines(tmp_path / "games")] == list(range(10, 301, 10))
     assert [step for step, _ in outputs.curves(tmp_path / "logs")["episode/score"]] == list(range(10, 301, 10))
 
 
@@ -54,7 +55,7 @@ def test_an_exception_closes_the_clip_and_the_port_and_reaches_the_caller(tmp_pa
     port, callbacks = streamer.port, [VideoRecorder(tmp_path / "clip.mp4"), streamer, recorder, At(6, fail)]
     with pytest.raises(ZeroDivisionError):
         host.Cycler().fit(ScriptedEnv(), 100, callbacks=callbacks, verbose=0)
-    assert len(outputs.frames(tmp_path / "clip.mp4")) == 7
+    assert len(outputs.decoded_frames(tmp_path / "clip.mp4")) == 7
     assert recorder.of("on_train_end") == [{"did_abort": True}]
     socket.create_server(("127.0.0.1", port)).close()
 
@@ -79,7 +80,7 @@ def test_a_stopped_run_returns_saved_and_can_be_finished(stop, tmp_path):
         agent.fit(ScriptedEnv(), 15, verbose=0, callbacks=[*more, recorder, CheckpointSaver(agent, tmp_path / "c", 99)])
         steps.append((agent.step, len(recorder.of("on_step_end"))))
     assert steps == [(6, 6), (15, 9)]
-    assert len(outputs.frames(tmp_path / "clip.avi")) == 7
+    assert len(outputs.decoded_frames(tmp_path / "clip.avi")) == 7
     assert signal.getsignal(signal.SIGINT) is handler
 
 

@@ -5,10 +5,10 @@ import itertools
 import gymnasium
 import numpy as np
 import pytest
-from hosts import host
-from hosts.host import keras
 
 from fakes import ScriptedEnv
+from hosts import host
+from hosts.host import keras
 from rlcallbacks import Callback, CheckpointSaver
 
 

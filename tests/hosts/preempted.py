@@ -5,9 +5,8 @@ import signal
 import sys
 from pathlib import Path
 
-from hosts import host
-
 from fakes import At
+from hosts import host
 from rlcallbacks import CheckpointSaver, EpisodeLogger, EpsilonAnnealer, VideoRecorder
 
 

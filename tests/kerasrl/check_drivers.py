@@ -3,11 +3,11 @@ import threading
 
 import numpy as np
 import pytest
+
+from fakes import At
 from hosts import host
 from hosts.host import keras
 from kerasrl import zoo
-
-from fakes import At
 from rlcallbacks import CheckpointSaver, Evaluator, TensorboardLogger, VideoRecorder
 
 

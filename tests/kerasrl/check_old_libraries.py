@@ -6,9 +6,9 @@ import sys
 import gymnasium
 import numpy as np
 import pytest
+
 from hosts import host
 from hosts.host import keras
-
 from rlcallbacks.kerasrl import display
 from rlcallbacks.kerasrl.script import run_script
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
+
 from hosts import host
 from kerasrl import zoo
-
 from rlcallbacks.kerasrl.agents import original_fit, original_test
 
 

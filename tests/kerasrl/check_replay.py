@@ -2,8 +2,8 @@ import pickle
 
 import numpy as np
 import pytest
-from hosts import host
 
+from hosts import host
 from rlcallbacks import CheckpointSaver
 from rlcallbacks.kerasrl import columns, replay
 

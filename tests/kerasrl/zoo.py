@@ -1,10 +1,10 @@
 """Small, seeded agents of keras-rl2's other kinds."""
 
 import numpy as np
-from hosts import host
-from hosts.host import agents, keras, memory
 
 from fakes import ScriptedEnv
+from hosts import host
+from hosts.host import agents, keras, memory
 
 # The bridge is in place once `host` is imported.
 from rl.random import OrnsteinUhlenbeckProcess  # isort: skip

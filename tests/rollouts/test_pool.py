@@ -5,9 +5,9 @@ import sys
 
 import psutil
 import pytest
-from rollout_fakes import Clerk, is_gone, until
 
 from rlagents.rollouts import WorkerPool
+from rollout_fakes import Clerk, is_gone, until
 
 
 @pytest.fixture

@@ -5,12 +5,12 @@ import time
 import gymnasium
 import numpy as np
 import pytest
-from rollout_fakes import LinearPolicy, is_gone, run_isolated, until
 
 from fakes import ScriptedEnv
 from rlagents.envs import NormalizedBoxEnv
 from rlagents.exploration import GaussianStrategy, PolicyWrappedWithExplorationStrategy
 from rlagents.rollouts import RemoteRolloutEnv, rollout
+from rollout_fakes import LinearPolicy, is_gone, run_isolated, until
 
 
 def make_remote(train=rollout, evaluate=rollout, **options):

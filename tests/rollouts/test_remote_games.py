@@ -7,12 +7,12 @@ import av
 import numpy as np
 import psutil
 import pytest
-from rollout_fakes import EchoEnv, is_gone, make_steerable_agent, run_isolated, steer, until
 
 from fakes import ScriptedAgent, ScriptedEnv
 from rlagents.rollouts import RemoteEvaluator, RemoteGames
 from rlagents.rollouts.remote_games import worker_epsilon
 from rlcallbacks import Callback
+from rollout_fakes import EchoEnv, is_gone, make_steerable_agent, run_isolated, steer, until
 
 
 def test_each_worker_has_its_own_epsilon_above_the_learners():

@@ -7,9 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import numpy as np
-from fakes import ScriptedAgent, ScriptedEnv
 from websockets.sync.client import connect
 
+from fakes import ScriptedAgent, ScriptedEnv
 from rlcallbacks import Callback
 from rlcallbacks.host.driver import Driver
 from rlcallbacks.stream import protocol

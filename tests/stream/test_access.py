@@ -3,12 +3,12 @@ from contextlib import ExitStack, closing
 from http.client import HTTPConnection
 
 import pytest
-from fakes import ScriptedAgent, ScriptedEnv
-from stream.scenes import live_viewer
 from websockets.exceptions import ConnectionClosed
 
+from fakes import ScriptedAgent, ScriptedEnv
 from rlcallbacks import FrameReceiver
 from rlcallbacks.stream import access, protocol
+from stream.scenes import live_viewer
 
 UPGRADE = {
     "Connection": "Upgrade",

@@ -6,11 +6,11 @@ import ale_py
 import gymnasium
 import numpy as np
 import pytest
-from fakes import At, ScriptedAgent, ScriptedEnv
-from stream.scenes import BlindEnv, NoiseEnv, OpenAgent, OpenDriver, live_viewer, steps_pass, training, until
 
+from fakes import At, ScriptedAgent, ScriptedEnv
 from rlcallbacks import Callback, CheckpointSaver, FrameReceiver, FrameStreamer
 from rlcallbacks.stream import protocol
+from stream.scenes import BlindEnv, NoiseEnv, OpenAgent, OpenDriver, live_viewer, steps_pass, training, until
 
 
 def received(streamer, env, steps, agent=None, callbacks=()):

@@ -1,18 +1,17 @@
 """The viewer page in headless Chromium, against real runs."""
 
 import re
-import shutil
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import gymnasium
 import numpy as np
 import pytest
-from fakes import ScriptedEnv
-from playwright.sync_api import expect, sync_playwright
-from stream.scenes import BlindEnv, OpenAgent, steps_pass, training
+from playwright.sync_api import expect
 
+from fakes import ScriptedEnv
 from rlcallbacks import CheckpointSaver
+from stream.scenes import BlindEnv, OpenAgent, steps_pass, training
 
 expect.set_options(timeout=20_000)
 
@@ -28,22 +27,6 @@ class NamedEnv(ScriptedEnv):
 
     def get_action_meanings(self):
         return ["NOOP", "FIRE", "<img src=x>"]
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
-
-
-@pytest.fixture
-def page(browser):
-    errors = []
-    with browser.new_context() as context:
-        page = context.new_page()
-        page.on("pageerror", lambda error: errors.append(error))
-        yield page
-    assert not errors
 
 
 def shown(page):

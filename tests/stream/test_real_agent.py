@@ -1,7 +1,7 @@
 import numpy as np
-from stream.scenes import live_viewer
 
 from rlagents.presets import build
+from stream.scenes import live_viewer
 
 
 def test_a_watched_dqn_shows_its_insides_and_learns_the_same_weights(streamer):

@@ -6,10 +6,10 @@ from contextlib import contextmanager
 import av
 import numpy as np
 import pytest
-from fakes import ScriptedAgent, ScriptedEnv
-from stream.scenes import BlindEnv, training, until
 
+from fakes import ScriptedAgent, ScriptedEnv
 from rlcallbacks.stream.watch import watch
+from stream.scenes import BlindEnv, training, until
 
 
 @contextmanager

@@ -1,0 +1,97 @@
+"""How well `rlagents train` plays after some minutes, counted from its launch.
+
+Each run is the real command in a new folder, stopped with Ctrl-C's signal when the time is up. The score is the mean
+of `rlagents play` over 10 games. The process's resident memory is noted every five seconds. Arguments after the known
+ones go to `rlagents train`. `--plot` draws the training scores of every run in the folder instead.
+"""
+
+import argparse
+import json
+import re
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import psutil
+
+from rlagents.cli.run_folder import RunFolder
+from timing import last_line
+
+RLAGENTS = Path(sys.executable).with_name("rlagents")
+SMOOTHING_GAMES = 16
+
+
+def train(game, seed, minutes, folder, extra):
+    """Returns the last step, and pairs of step and megabytes."""
+    folder.mkdir(parents=True)
+    log, memory = folder / "log.txt", []
+    with log.open("w") as output:
+        command = [RLAGENTS, "train", game, f"--seed={seed}", f"--out={folder}", "--port=0", *extra]
+        process, deadline = subprocess.Popen(command, stdout=output), time.monotonic() + 60 * minutes
+        while process.poll() is None and (left := deadline - time.monotonic()) > 0:
+            memory.append((latest_step(log), round(psutil.Process(process.pid).memory_info().rss / 1e6)))
+            time.sleep(min(left, 5))
+        process.send_signal(signal.SIGINT)
+        if process.wait():
+            sys.exit(f"The run in {folder} failed.")
+    return latest_step(log), memory
+
+
+def latest_step(log):
+    return int(["0", *re.findall(r"^step ([\d,]+)", log.read_text(), re.MULTILINE)][-1].replace(",", ""))
+
+
+def measure(game, seed, options, extra):
+    folder = options.folder / f"{game.replace('/', '_')}-{options.preset}-{seed}"
+    step, memory = train(game, seed, options.minutes, folder, [f"--preset={options.preset}", *extra])
+    played = json.loads(last_line([RLAGENTS, "play", folder, "--json"]))
+    (folder / "result.json").write_text(json.dumps({"step": step, "memory": memory, **played}))
+    print(f"{game}, {options.preset}, seed {seed}: {played['mean']:.1f} after {step:,} steps", flush=True)
+    full = RunFolder(folder).read_settings()["settings"].get("limit", 0)
+    if len(sizes := [size for at, size in memory if at > full]) >= 8:
+        quarters = ", ".join(f"{np.median(part):,.0f}" for part in np.array_split(sizes, 4))
+        print(f"  MB in each quarter of the run from step {full:,}: {quarters}", flush=True)
+
+
+def plot(folder, path):
+    import matplotlib.pyplot as plt
+
+    runs = {}
+    for log in sorted(folder.glob("*/episodes.jsonl")):
+        settings = RunFolder(log.parent).read_settings()
+        games = [json.loads(line) for line in log.read_text().splitlines()]
+        runs.setdefault(settings["game"], {})[f"{settings['preset']}, seed {settings['seed']}"] = games
+    rows = -(-len(runs) // 3)
+    figure = plt.figure(figsize=(11, 2.8 * rows), layout="constrained")
+    for position, (game, curves) in enumerate(runs.items(), 1):
+        axes = figure.add_subplot(rows, 3, position, title=game, xlabel="thousand steps", ylabel="training score")
+        for label, games in curves.items():
+            steps, scores = np.array([(each["step"], each["score"]) for each in games]).T
+            means = np.convolve(scores, np.full(SMOOTHING_GAMES, 1 / SMOOTHING_GAMES), "valid")
+            axes.plot(steps[-len(means) :] / 1000, means, label=label, linewidth=1)
+        axes.legend(fontsize="small")
+    figure.savefig(path, dpi=90)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
+    parser.add_argument("--games", nargs="+", default=["Pong"])
+    parser.add_argument("--seeds", nargs="+", type=int, default=[0])
+    parser.add_argument("--preset", default="fast")
+    parser.add_argument("--minutes", type=float, default=5)
+    parser.add_argument("--folder", type=Path, default=Path("runs/benchmark-learning"))
+    parser.add_argument("--plot", type=Path, metavar="FILE.png")
+    options, extra = parser.parse_known_args()
+    if options.plot:
+        plot(options.folder, options.plot)
+        return
+    for game in options.games:
+        for seed in options.seeds:
+            measure(game, seed, options, extra)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,48 @@
+"""Stable-Baselines3's side of versus_sb3.py, run in its own environment: RECIPE ENVS WARMUP FIRST_STEP LAST_STEP."""
+
+import sys
+from time import perf_counter
+
+import ale_py
+import gymnasium
+from stable_baselines3 import DQN, PPO
+from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.env_util import make_atari_env
+from stable_baselines3.common.vec_env import VecFrameStack
+
+
+class Timer(BaseCallback):
+    """Reads the clock as a rollout starts, when the updates for all earlier steps are done."""
+
+    def __init__(self):
+        super().__init__()
+        self.times = {}
+
+    def _on_rollout_start(self):
+        self.times[self.num_timesteps] = perf_counter()
+
+    def _on_step(self):
+        return last not in self.times
+
+
+recipe, (nb_envs, warmup, first, last) = sys.argv[1], map(int, sys.argv[2:])
+gymnasium.register_envs(ale_py)
+env = VecFrameStack(make_atari_env("PongNoFrameskip-v4", nb_envs, seed=0), 4)
+if recipe == "dqn":
+    model = DQN(
+        "CnnPolicy",
+        env,
+        buffer_size=100_000,
+        learning_starts=warmup,
+        batch_size=32,
+        train_freq=max(4 // nb_envs, 1),
+        gradient_steps=max(nb_envs // 4, 1),
+        exploration_initial_eps=0.05,
+        exploration_final_eps=0.05,
+        device="cpu",
+    )
+else:
+    model = PPO("CnnPolicy", env, n_steps=128, n_epochs=4, batch_size=256, clip_range=0.1, ent_coef=0.01, device="cpu")
+timer = Timer()
+model.learn(2 * last, timer)
+print((last - first) / (timer.times[last] - timer.times[first]))
