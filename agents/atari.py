@@ -14,6 +14,7 @@ from rlcallbacks.state import State, new_generator
 
 from .games import find_game
 from .serializable import Serializable
+from .spread import SpreadVectorEnv, processes_for
 
 FRAME_SKIP = 4
 MAX_FRAMES = 108_000
@@ -21,15 +22,21 @@ MAX_FRAMES = 108_000
 SCREEN_SIZES = {"nature": 84, "small": 42}
 
 
-def make_atari(game: str, num_envs: int = 1, seed: int | None = None, **options: Any) -> Any:
+def make_atari(
+    game: str, num_envs: int = 1, seed: int | None = None, processes: int | None = None, **options: Any
+) -> Any:
     """One `AtariEnv`, or a vector environment of several. `options` are `AtariEnv`'s.
+
+    `fit` and `test` step the games in `processes` processes, by default up to half as many as there are cores.
 
     >>> env = make_atari("Breakout", num_envs=8, clip_rewards=True, life_loss=True)
     """
     if checks.whole_number("num_envs", num_envs, 1, 1024) == 1:
         return AtariEnv(game, seed, **options)
     seeds = [None] * num_envs if seed is None else np.random.SeedSequence(seed).generate_state(num_envs).tolist()
-    return gymnasium.vector.SyncVectorEnv([partial(AtariEnv, game, each, **options) for each in seeds])
+    makers = [partial(AtariEnv, game, each, **options) for each in seeds]
+    count = processes_for(num_envs) if processes is None else checks.whole_number("processes", processes, 1, num_envs)
+    return gymnasium.vector.SyncVectorEnv(makers) if count == 1 else SpreadVectorEnv(makers, count)
 
 
 class AtariEnv(Serializable, gymnasium.Env[np.ndarray, int]):
@@ -141,5 +148,7 @@ def _emulator(rom: str, max_frames: int) -> ale_py.ALEInterface:
     ale.setInt("random_seed", 0)
     ale.setFloat("repeat_action_probability", 0.0)
     ale.setInt("max_num_frames_per_episode", max_frames)
-    ale.loadROM(ale_py.roms.get_rom_path(rom))
+    path = ale_py.roms.get_rom_path(rom)
+    assert path is not None
+    ale.loadROM(path)
     return ale

@@ -11,7 +11,7 @@ import tensorflow as tf
 from rlcallbacks import checks
 
 from .atari import SCREEN_SIZES
-from .layers import FrameConvolution
+from .convolutions import FrameConvolutions
 
 
 @functools.cache
@@ -55,16 +55,13 @@ def atari_torso(name: str, window_length: int = 4, bfloat16: bool | None = None)
     layers = keras.layers
     if name == "nature":
         stack = [
-            FrameConvolution(32, stride=4, dtype=dtype, name="convolution_1"),
-            layers.Conv2D(64, 4, strides=2, activation="relu", dtype=dtype, name="convolution_2"),
-            layers.Conv2D(64, 3, activation="relu", dtype=dtype, name="convolution_3"),
+            FrameConvolutions([(32, 8, 4), (64, 4, 2), (64, 3, 1)], dtype=dtype, name="convolutions"),
             layers.Flatten(dtype=dtype, name="flatten"),
             layers.Dense(512, activation="relu", dtype=dtype, name="hidden"),
         ]
     else:
         stack = [
-            FrameConvolution(32, stride=3, standardize=True, dtype=dtype, name="convolution_1"),
-            layers.Conv2D(32, 3, strides=2, activation="relu", dtype=dtype, name="convolution_2"),
+            FrameConvolutions([(32, 6, 3), (32, 3, 2)], standardize=True, dtype=dtype, name="convolutions"),
             layers.Flatten(dtype=dtype, name="flatten"),
             layers.Dense(256, dtype=dtype, name="hidden"),
             layers.LayerNormalization(epsilon=1e-5, name="normalization"),
@@ -91,5 +88,5 @@ def wants_adapting(model: keras.Model) -> bool:
 def adapt(model: keras.Model, windows: np.ndarray) -> None:
     """Show a sample of states to the layers that standardize their input. Call it before the first update."""
     for layer in model.layers:
-        if isinstance(layer, FrameConvolution):
+        if isinstance(layer, FrameConvolutions):
             layer.adapt(windows)

@@ -21,6 +21,7 @@ class Recipe(NamedTuple):
 class Preset:
     steps: int
     envs: int
+    evaluation_interval: int
     settings: Settings
     # Takes the settings, the number of actions and the seed; returns the compiled agent and its callbacks.
     make_agent: Callable[[Settings, int, int | None], tuple[Any, list[Any]]]
@@ -142,10 +143,10 @@ def _make_dqn(settings: Settings, nb_actions: int, seed: int | None) -> tuple[An
 
 
 PRESETS = {
-    "fast": Preset(1_000_000, 16, _FAST, _make_dqn),
-    "nature": Preset(10_000_000, 8, _NATURE, _make_dqn),
-    "rainbow": Preset(1_000_000, 16, _RAINBOW, _make_dqn),
-    "ppo": Preset(10_000_000, 8, _PPO, _make_ppo),
+    "fast": Preset(1_000_000, 16, 20_000, _FAST, _make_dqn),
+    "nature": Preset(10_000_000, 8, 100_000, _NATURE, _make_dqn),
+    "rainbow": Preset(1_000_000, 16, 20_000, _RAINBOW, _make_dqn),
+    "ppo": Preset(3_000_000, 8, 50_000, _PPO, _make_ppo),
 }
 
 

@@ -88,6 +88,8 @@ def main():
     if options.plot:
         plot(options.folder, options.plot)
         return
+    # In a shell's background job SIGINT is ignored, and the runs would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     for game in options.games:
         for seed in options.seeds:
             measure(game, seed, options, extra)

@@ -7,7 +7,7 @@ from . import checks, snapshot
 from .callback import Callback, next_multiple
 from .console import say
 from .state import State
-from .storage.checkpoints import CheckpointError, CheckpointFolder
+from .storage.checkpoints import BODY, CheckpointError, CheckpointFolder
 from .worker import Worker
 
 
@@ -101,11 +101,11 @@ class CheckpointSaver(Callback):
         checks.writable_folder("path", self.path)
         self._folder.lock()
 
-    def _read(self, path: checks.PathLike | None, *parts: tuple[str, ...]) -> State:
+    def _read(self, path: checks.PathLike | None, parts: tuple[str, ...] = BODY) -> State:
         source = self.path if path is None else checks.user_path(path)
         if source.is_file():
-            return CheckpointFolder(source.parent).read(*parts, file=source)
-        return (self._folder if source == self.path else CheckpointFolder(source)).read(*parts)
+            return CheckpointFolder(source.parent).read(parts, file=source)
+        return (self._folder if source == self.path else CheckpointFolder(source)).read(parts)
 
     def _resume(self, source: checks.PathLike | None) -> None:
         run, where = self.run, str(source or self.path)

@@ -1,6 +1,7 @@
 """Whole games on an environment of their own, the best weights, and early stopping."""
 
 import math
+from time import perf_counter
 from typing import Any
 
 import numpy as np
@@ -17,12 +18,11 @@ DEFAULT_STEP_CAP = 27_000
 
 
 class GameWatcher(Callback):
-    """Collects whole games under `test`: their scores, their steps, and the first `nb_frames` frames."""
+    """Collects whole games under `test`: their scores, and the first `nb_frames` frames."""
 
     def __init__(self, nb_frames: int = 0) -> None:
         self.scores: list[float] = []
         self.frames: list[np.ndarray] = []
-        self.steps = 0
         self._nb_frames = nb_frames
 
     def on_frame(self) -> None:
@@ -33,7 +33,6 @@ class GameWatcher(Callback):
                 self.frames.append(frame)
 
     def on_episode_end(self, episode: int, logs: Any = None) -> None:
-        self.steps += logs["nb_steps"]
         if self.run.lane.game_over:
             self.scores.append(self.run.lane.score)
         else:
@@ -49,7 +48,7 @@ class Evaluator(Callback):
     `env` may be a function that makes one when it is first needed.
     `best_path` gets the weights with the best mean so far, which `agent.load_weights` reads. The run stops when the
     mean reaches `stop_at`, or has not improved for `patience` evaluations. A game is cut off after `max_steps`.
-    With `max_share`, evaluations are skipped so that their steps stay below that share of the training steps.
+    With `max_share`, evaluations are skipped so that they take at most that share of the run's time.
     `history` lists (step, mean). Training goes exactly as it would without this callback.
     """
 
@@ -78,7 +77,9 @@ class Evaluator(Callback):
         self.verbose = verbose
         self.history: list[tuple[int, float]] = []
         self.best_score = -math.inf
-        self._costs: list[int] = []
+        # The seconds that each evaluation took.
+        self._costs: list[float] = []
+        self._started = perf_counter()
         self._next_step = math.inf
 
     def play(self) -> GameWatcher:
@@ -107,6 +108,7 @@ class Evaluator(Callback):
             raise ValueError("env must be an environment of the Evaluator's own, got the one that is being trained on")
         if run.step == 0:
             self.history, self.best_score, self._costs = [], -math.inf, []
+            self._started = perf_counter()
         if self.best_path is not None:
             checks.writable_folder("best_path", self.best_path.parent)
             self._writer = run.worker("best weights writer", capacity=1)
@@ -125,21 +127,23 @@ class Evaluator(Callback):
         self._next_step = next_multiple(run.step, self.interval)
         if not self._is_affordable():
             return
+        started = perf_counter()
         games = self.play()
         # A signal cuts the games short.
         if len(games.scores) < self.nb_episodes:
             return
-        self._costs.append(games.steps)
+        self._costs.append(perf_counter() - started)
         self._record(float(np.mean(games.scores)))
         run.hooks.call("on_evaluation", games.scores, games.frames)
         if self._goal_reached():
             run.stop()
 
     def get_state(self) -> State:
-        return {"history": self.history, "costs": self._costs}
+        return {"history": self.history, "costs": self._costs, "seconds": perf_counter() - self._started}
 
     def set_state(self, state: State) -> None:
         self.history, self._costs = state["history"], state["costs"]
+        self._started = perf_counter() - state["seconds"]
         if self.best_path is None:
             self.best_score = max((mean for _, mean in self.history), default=-math.inf)
 
@@ -147,10 +151,11 @@ class Evaluator(Callback):
         if self.max_share is None or not self._costs:
             return True
         run, expected = self.run, self._costs[-1]
-        spent = sum(self._costs) + expected
+        spent, seconds = sum(self._costs) + expected, perf_counter() - self._started + expected
+        to_come = (seconds - spent) * ((run.nb_steps or 0) / run.step - 1)
         # Enough is held back to evaluate the final weights.
-        held_back = 0 if run.step >= (run.nb_steps or 0) else expected
-        return spent <= self.max_share * run.step and spent + held_back <= self.max_share * (run.nb_steps or 0)
+        fits_in_the_end = to_come <= 0 or spent + expected <= self.max_share * (seconds + to_come + expected)
+        return spent <= self.max_share * seconds and fits_in_the_end
 
     def _record(self, mean: float) -> None:
         run = self.run

@@ -48,7 +48,7 @@ class Update:
 
     def __init__(self, agent: Any, metrics: Sequence[Any]) -> None:
         self._agent, self._metrics = agent, [keras.metrics.get(metric) for metric in metrics]
-        last = agent.model.layers[-1] if agent.model.layers else None
+        last: Any = agent.model.layers[-1] if agent.model.layers else None
         self._expectation = last if isinstance(last, Expectation) else None
         # What is trained: Q-values, or the logits of their distributions.
         self._network = keras.Model(agent.model.input, last.input) if self._expectation else agent.model

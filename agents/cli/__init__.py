@@ -15,7 +15,7 @@ def main() -> None:
     """Train Atari agents, and watch them play."""
 
 
-@main.command()
+@main.command("train")
 @click.argument("game", nargs=-1, required=True, metavar="GAME")
 @click.option("--preset", type=click.Choice(list(PRESETS), case_sensitive=False), help="The recipe.  [default: fast]")
 @click.option("--steps", metavar="N", help="Train up to this many steps in all.  [default: 1,000,000 for fast]")
@@ -34,7 +34,7 @@ def main() -> None:
 @click.option("--accept-changes", is_flag=True, help="Continue a run although its settings have changed.")
 @click.option("--workers", metavar="N", help="Also play in this many worker processes.")
 @click.option("--ray", metavar="ADDRESS", help="Run the workers on this Ray cluster, or on a new one with `local`.")
-def train(game: tuple[str, ...], **given: Any) -> None:
+def train_command(game: tuple[str, ...], **given: Any) -> None:
     """Train on GAME, such as Pong, "space invaders" or ALE/Pong-v5. The same command again continues the run."""
     from .options import resolve
     from .train import train
@@ -42,7 +42,7 @@ def train(game: tuple[str, ...], **given: Any) -> None:
     train(resolve(" ".join(game), **given))
 
 
-@main.command()
+@main.command("play")
 @click.argument("folder", metavar="DIR")
 @click.option("--episodes", type=click.IntRange(min=1), default=10, show_default=True, metavar="N", help="Games.")
 @click.option("--record", metavar="FILE", help="Record to an .avi, .mp4 or .gif file; {episode} gives one for each.")
@@ -50,7 +50,7 @@ def train(game: tuple[str, ...], **given: Any) -> None:
 @click.option("--latest", is_flag=True, help="Use the latest weights instead of the best evaluated ones.")
 @click.option("--seed", type=click.IntRange(min=0), default=0, metavar="S", help="Play another set of games.")
 @click.option("--port", type=click.IntRange(0, 65535), metavar="P", help="The viewer's port.")
-def play(**given: Any) -> None:
+def play_command(**given: Any) -> None:
     """Play whole games with the agent in the run folder DIR."""
     from .play import play
 

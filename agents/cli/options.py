@@ -84,7 +84,7 @@ def resolve(
         before, now = saved | saved["settings"], chosen | settings
         _refuse_conflicts(folder, before, now, ("envs", *saved["settings"]), ", or add --accept-changes to go on")
 
-    extra = {plugins.full_name(name): {} for name in callbacks} | {
+    extra: dict[str, dict[str, Any]] = {plugins.full_name(name): {} for name in callbacks} | {
         plugins.full_name(name): arguments for name, arguments in file.get("callbacks", {}).items()
     }
     return Options(

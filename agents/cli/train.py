@@ -11,7 +11,7 @@ from .options import Options
 from .quiet import start_tensorflow
 from .workers import remote_games
 
-_EVALUATION_GAMES = 4
+_EVALUATION_GAMES = 3
 # Keeps evaluation's games apart from training's and from those of `play`.
 _EVALUATION_SEED_OFFSET = 2**32
 
@@ -64,7 +64,7 @@ def make_callbacks(options: Options, agent: Any, games: Any) -> list[Any]:
         "FrameStreamer": {"port": options.port},
         "Evaluator": {
             "env": evaluation_env,
-            "interval": 50_000,
+            "interval": presets.PRESETS[options.preset].evaluation_interval,
             "nb_episodes": _EVALUATION_GAMES,
             "best_path": folder.best_weights,
             "max_share": 0.1,

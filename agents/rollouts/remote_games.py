@@ -109,9 +109,8 @@ class RemoteGames(Callback):
                 if finished.lost:
                     shares.append(finished.label)
                     continue
-                scores, steps, frames = unpack(finished.result)
+                scores, frames = unpack(finished.result)
                 watcher.scores += scores
-                watcher.steps += steps
                 watcher.frames += frames
         return watcher
 

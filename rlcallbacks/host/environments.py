@@ -81,7 +81,7 @@ class Environments:
         result = self.envs[index].step(action)
         if len(result) not in (4, 5):
             raise ValueError(f"env.step must return 4 or 5 values, got {len(result)}")
-        observation, reward, ended, info = *result[:3], result[-1] or {}
+        (observation, reward, ended), info = result[:3], result[-1] or {}
         truncated = bool(result[3] if len(result) == 5 else ended and info.get("TimeLimit.truncated"))
         terminated = bool(ended) and (len(result) == 5 or not truncated)
         if index == 0:

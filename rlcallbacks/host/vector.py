@@ -15,6 +15,8 @@ from .environments import Environments, Outcome
 
 def as_lanes(env: Any) -> Environments:
     """Accepts one environment, a list of them, or a vector environment."""
+    if hasattr(type(env), "as_lanes"):
+        return env.as_lanes()
     if type(env) is SyncVectorEnv:
         # Stepping its members directly is faster, and keeps each one's last frame and state within reach.
         return Environments(env.envs)
@@ -86,9 +88,8 @@ class VectorEnvironments(Environments):
     def step(self, actions: dict[int, Any]) -> list[Outcome]:
         space = self.first.single_action_space
         row = [actions.get(index, self._idle_action) for index in range(self.count)]
-        observations, rewards, terminated, truncated, infos = self.first.step(
-            concatenate(space, row, create_empty_array(space, self.count))
-        )
+        batch: Any = create_empty_array(space, self.count)
+        observations, rewards, terminated, truncated, infos = self.first.step(concatenate(space, row, batch))
         lanes = self._split(observations, infos)
         self._fresh = {index: lanes[index] for index in self._resetting}
         self._resetting.clear()

@@ -16,7 +16,7 @@ FORMAT_VERSION = 1
 
 _CHECKPOINT = re.compile(r"checkpoint-(\d+)-step-(\d+)\.zip")
 _PIECE = re.compile(r"piece-[0-9a-f]{32}\.zip")
-_BODY = ("agent", "memory", "episodes", "callbacks", "generators")
+BODY = ("agent", "memory", "episodes", "callbacks", "generators")
 
 
 class CheckpointError(ValueError):
@@ -47,7 +47,7 @@ class CheckpointFolder:
         matches = [match for file in self.path.glob("*.zip") if (match := _CHECKPOINT.fullmatch(file.name))]
         return [self.path / match[0] for match in sorted(matches, key=lambda match: int(match[1]))]
 
-    def read(self, parts: tuple[str, ...] = _BODY, file: Path | None = None) -> State:
+    def read(self, parts: tuple[str, ...] = BODY, file: Path | None = None) -> State:
         """The header and `parts` of the newest checkpoint that is whole, or of `file`."""
         candidates = [file] if file else self.files()
         if not candidates:
@@ -55,7 +55,7 @@ class CheckpointFolder:
         self._damaged = []
         for candidate in reversed(candidates):
             try:
-                state = archive.read(candidate, self._load_piece, tuple(set(_BODY) - set(parts)))
+                state = archive.read(candidate, self._load_piece, tuple(set(BODY) - set(parts)))
             except archive.DamagedError as error:
                 say(f"Checkpoint {error}; falling back to the one before it")
                 self._damaged.append(candidate)
@@ -117,7 +117,7 @@ class CheckpointFolder:
                 if file in self._damaged:
                     raise archive.DamagedError
                 if len(headers) < keep:
-                    headers[file] = archive.read(file, skip=_BODY)
+                    headers[file] = archive.read(file, skip=BODY)
                 else:
                     file.unlink()
             except archive.DamagedError:

@@ -5,21 +5,8 @@ import tensorflow as tf
 
 from rlagents import losses
 from rlagents.agents.compiled import Compiled, apply_gradients, build_optimizer
-from rlagents.layers import Dueling, FrameConvolution, NoisyDense, noise_on
+from rlagents.layers import Dueling, NoisyDense, noise_on
 from rlagents.networks import q_network
-
-
-@pytest.mark.parametrize("stride", [2, 3, 4])
-@pytest.mark.parametrize("standardize", [False, True])
-def test_the_block_form_is_an_ordinary_convolution(stride, standardize):
-    frames = np.random.default_rng(0).integers(256, size=(5, 4, 24, 36), dtype=np.uint8)
-    layer = FrameConvolution(8, stride, standardize)
-    layer(frames)
-    layer.adapt(frames)
-    newest = frames[:, -1]
-    pixels = (frames - newest.mean(0).round()) / (2 * (newest - newest.mean(0)).std()) if standardize else frames / 255
-    expected = tf.nn.relu(tf.nn.conv2d(np.moveaxis(pixels, 1, -1).astype("f"), layer.kernel, stride, "VALID"))
-    np.testing.assert_allclose(layer(frames), expected, atol=1e-4)
 
 
 @pytest.mark.parametrize(("kind", "expected"), [("avg", [9, 11]), ("max", [8, 10]), ("naive", [11, 13])])

@@ -33,9 +33,14 @@ def test_an_endless_game_ends_at_the_cap():
     assert evaluator.history == [(100, 50)]
 
 
-def test_its_share_of_the_steps_is_bounded_and_includes_the_final_weights():
+def test_its_share_of_the_time_is_bounded_and_includes_the_final_weights(monkeypatch):
+    # A step of training or of evaluation takes one second.
+    ticks, step = [], ScriptedEnv.step
+    monkeypatch.setattr(ScriptedEnv, "step", lambda *arguments: ticks.append(1) or step(*arguments))
+    monkeypatch.setattr("rlcallbacks.evaluator.perf_counter", lambda: len(ticks))
     steps_with(evaluator := Evaluator(ScriptedEnv(20), 100, 1, max_share=0.1), 1050)
     assert [step for step, _ in evaluator.history] == [100, 400, 600, 800, 1050]
+    assert len(ticks) == 1150
 
 
 def test_the_training_environment_is_refused():

@@ -1,0 +1,55 @@
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from rlagents.convolutions import FrameConvolutions
+from rlagents.networks import q_network
+
+
+def make_frames(busy):
+    """Noise, in which no patch repeats, or a few dots on a background that is half plain and half striped."""
+    generator = np.random.default_rng(0)
+    noise = generator.integers(256, size=(5, 4, 48, 60), dtype=np.uint8)
+    background = np.zeros((48, 60), np.uint8)
+    background[24::2] = 90
+    return np.where(generator.random(noise.shape) < (1 if busy else 0.001), noise, background)
+
+
+def ordinary(layer, frames):
+    newest = frames[:, -1]
+    centred = (frames - newest.mean(0).round()) / (2 * max((newest - newest.mean(0)).std(), 2))
+    features = np.moveaxis(centred if layer.standardize else frames / 255, 1, -1).astype("f")
+    weights = layer.trainable_weights
+    for kernel, bias, (*_, stride) in zip(weights[::2], weights[1::2], layer.stack, strict=True):
+        features = tf.nn.relu(tf.nn.conv2d(features, kernel, stride, "VALID") + bias)
+    return features
+
+
+@pytest.mark.parametrize("stride", [2, 3, 4])
+@pytest.mark.parametrize("standardize", [False, True])
+@pytest.mark.parametrize(("dtype", "busy"), [(np.uint8, False), (np.uint8, True), (np.float32, False)])
+def test_both_forms_have_the_values_and_gradients_of_ordinary_convolutions(stride, standardize, dtype, busy):
+    keras.utils.set_random_seed(0)
+    frames, layer = make_frames(busy), FrameConvolutions([(8, 2 * stride, stride), (6, 4, 2), (5, 3, 1)], standardize)
+    layer.build(frames.shape)
+    layer.adapt(frames)
+    for bias in layer.trainable_weights[1::2]:
+        bias.assign(np.random.uniform(-0.1, 0.1, bias.shape))
+    with tf.GradientTape(persistent=True) as tape:
+        results = [layer(frames.astype(dtype)), ordinary(layer, frames)]
+        slopes = np.random.normal(size=layer.compute_output_shape(frames.shape))
+        losses = [tf.reduce_sum(result * slopes) for result in results]
+    np.testing.assert_allclose(*results, atol=1e-4)
+    for ours, expected in zip(*(tape.gradient(loss, layer.trainable_weights) for loss in losses), strict=True):
+        np.testing.assert_allclose(ours, expected, atol=1e-4 * np.abs(expected).max())
+        assert np.any(expected)
+
+
+@pytest.mark.parametrize("bfloat16", [False, True])
+def test_a_network_is_an_ordinary_keras_model(tmp_path, bfloat16):
+    network = q_network("small", 3, bfloat16=bfloat16)
+    frames = make_frames(busy=False)[..., :42, :42]
+    network.save(tmp_path / "network.keras")
+    loaded = keras.models.load_model(tmp_path / "network.keras")
+    np.testing.assert_allclose(loaded.predict(frames, verbose=0), network(frames), atol=1e-3)
