@@ -47,6 +47,7 @@ _DQN_ARGUMENTS = {
     "v_max": 10.0,
     "noisy": False,
     "overlap": True,
+    "average_steps": 0,
 }
 _NATURE = {
     **_ENVIRONMENT,
@@ -75,6 +76,7 @@ _FAST = _NATURE | {
     "learning_rate": 5e-4,
     "eps_end": 0.01,
     "eps_steps": 40_000,
+    "average_steps": 16_000,
 }
 _RAINBOW = _FAST | {
     "enable_double_dqn": True,

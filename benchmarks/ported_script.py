@@ -12,12 +12,12 @@ import importlib
 import json
 import runpy
 import statistics
-import subprocess
 import sys
 import time
 from pathlib import Path
 
 from rlcallbacks import Callback
+from timing import alternating, last_line
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 SCRIPTS = {"keras-rl2": "atari_dqn.py", "rlagents": "atari_dqn_ported.py"}
@@ -50,15 +50,6 @@ def measure(host: str, steps: int) -> list[float]:
     return timer.speeds
 
 
-def measure_in_new_process(host: str, steps: int) -> list[float]:
-    result = subprocess.run(
-        [sys.executable, __file__, "--host", host, "--steps", str(steps)], capture_output=True, text=True
-    )
-    if result.returncode:
-        sys.exit(result.stderr)
-    return json.loads(result.stdout.splitlines()[-1])
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--steps", type=int, default=300, help="timed steps at each epsilon")
@@ -69,8 +60,11 @@ def main() -> None:
         print(json.dumps(measure(args.host, args.steps)))
         return
     rounds = [
-        {host: measure_in_new_process(host, args.steps) for host in sorted(SCRIPTS, reverse=bool(number % 2))}
-        for number in range(args.rounds)
+        {
+            host: json.loads(last_line([sys.executable, __file__, "--host", host, "--steps", args.steps]))
+            for host in order
+        }
+        for order in alternating(list(SCRIPTS), args.rounds)
     ]
     for phase, epsilon in enumerate(EPSILONS):
         old, new = ([speeds[host][phase] for speeds in rounds] for host in SCRIPTS)

@@ -1,5 +1,6 @@
 """What the benchmarks share."""
 
+import os
 import subprocess
 import sys
 from time import perf_counter
@@ -20,6 +21,11 @@ class Window(Callback):
         elif step >= self.last:
             self.steps_per_second = (step - self.start[0]) / (perf_counter() - self.start[1])
             self.run.stop()
+
+
+class ExitAtFirstStep(Callback):
+    def on_step_end(self, step, logs):
+        os._exit(0)
 
 
 def train_with(callback, *arguments):

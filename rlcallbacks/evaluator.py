@@ -164,7 +164,8 @@ class Evaluator(Callback):
         if mean >= self.best_score:
             self.best_score = mean
             if self.best_path is not None:
-                path, weights, step = self.best_path, run.driver.layer_weights(), run.step
+                with run.driver.as_tested():
+                    path, weights, step = self.best_path, run.driver.layer_weights(), run.step
                 self._writer.submit(lambda: write_weights(path, weights, score=mean, step=step))
         if self.verbose:
             say(

@@ -1,7 +1,8 @@
 """Deep Q-learning (Mnih et al., 2015), with Rainbow's six improvements as options."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import keras
@@ -18,11 +19,13 @@ from ..observations import as_arrays, stack_windows
 from ..policy import EpsGreedyQPolicy, GreedyQPolicy
 from .compiled import Compiled, build_optimizer, for_model
 from .dqn_driver import DQNDriver, ForwardBackwardDriver, OverlappingDriver
-from .dqn_update import TargetNetwork, Update
+from .dqn_update import TrailingWeights, Update
 from .network_agent import NetworkAgent
 from .q_heads import with_head
 
 _ADAPTATION_SAMPLE = 1024
+# How often the average takes in the weights, in the course of `average_steps`.
+_AVERAGE_SAMPLES = 32
 
 
 class DQNAgent(NetworkAgent):
@@ -35,6 +38,7 @@ class DQNAgent(NetworkAgent):
     `target_model_update` is the number of steps between copies, or below 1 the rate of a soft update.
     `nb_atoms` above 1 learns distributions over `v_min` to `v_max`; `noisy` explores with noisy dense layers.
     `overlap` learns on a second thread while the environments step. Acting then lags by one vector step.
+    With `average_steps`, `test` and `save_weights` use a moving average of the weights over about that many steps.
     """
 
     def __init__(
@@ -64,6 +68,7 @@ class DQNAgent(NetworkAgent):
         v_max: float = 10.0,
         noisy: bool = False,
         overlap: bool = False,
+        average_steps: int = 0,
         seed: int | None = None,
     ) -> None:
         super().__init__(model, processor, seed)
@@ -88,6 +93,7 @@ class DQNAgent(NetworkAgent):
         self.v_min, self.v_max = checks.number("v_min", v_min), checks.number("v_max", v_max)
         checks.positive("v_max - v_min", v_max - v_min)
         self.noisy, self.overlap = noisy, overlap
+        self.average_steps = checks.whole_number("average_steps", average_steps, 0)
         atoms = (self.nb_atoms, self.v_min, self.v_max) if self.nb_atoms > 1 else None
         dueling = dueling_type if enable_dueling_network else None
         self._model = with_head(model, self.nb_actions, dueling, atoms, noisy, self.draw_seed)
@@ -107,7 +113,8 @@ class DQNAgent(NetworkAgent):
 
     def compile(self, optimizer: Any, metrics: Sequence[Any] = ()) -> None:
         self.optimizer = build_optimizer(optimizer, self.model.trainable_variables)
-        self.target_model = TargetNetwork(self.model)
+        self.target_model = TrailingWeights(self.model)
+        self._average = TrailingWeights(self.model) if self.average_steps else None
         names = [each if isinstance(each, str) else getattr(each, "name", None) or each.__name__ for each in metrics]
         self._update_metrics = ["loss", *names, "mean_q"]
         self._update = Compiled(Update(self, metrics))
@@ -130,6 +137,19 @@ class DQNAgent(NetworkAgent):
         inputs = self.process_state_batch(states)
         self.settle()
         return (self._noisy_q_values if explore and self.noisy else self._q_values)(inputs)
+
+    @contextmanager
+    def averaged(self) -> Iterator[None]:
+        """Inside this block the model has the averaged weights, if there are any."""
+        if not (self.compiled and self.average_steps and self._average):
+            yield
+            return
+        latest = self.model.get_weights()
+        self.model.set_weights(self._average.get_weights())
+        try:
+            yield
+        finally:
+            self.model.set_weights(latest)
 
     def compute_batch_q_values(self, state_batch: Sequence[Sequence[Any]]) -> np.ndarray:
         windows = [[as_arrays(observation) for observation in state] for state in state_batch]
@@ -156,7 +176,7 @@ class DQNAgent(NetworkAgent):
         return rows[0] if rows else self.no_metrics()
 
     def jobs_at(self, step: int) -> list[Callable[[], Any]]:
-        """The update and the target copy that are due, with the batch drawn, ready to run on any thread."""
+        """The update, target copy and averaging that are due, with the batch drawn, ready to run on any thread."""
         jobs = []
         if step > self.nb_steps_warmup and step % self.train_interval == 0:
             try:
@@ -166,6 +186,11 @@ class DQNAgent(NetworkAgent):
                     raise ValueError(f"limit={self.memory.limit} is too small to hold a whole transition") from None
         if self.target_model_update >= 1 and step % self.target_model_update == 0:
             jobs.append(self.target_model.synchronize.prepare())
+        interval = self.average_steps // _AVERAGE_SAMPLES or 1
+        if self._average and step > self.nb_steps_warmup and step % interval == 0:
+            # At first the average is shorter, so that it soon forgets the untrained weights.
+            samples = min((step - self.nb_steps_warmup) / interval / 4, _AVERAGE_SAMPLES)
+            jobs.append(self._average.approach.prepare(1 / max(samples, 1)))
         return jobs
 
     def absorb(self, results: Sequence[Any]) -> list[list[float]]:
@@ -190,26 +215,38 @@ class DQNAgent(NetworkAgent):
         self.settle()
         self.target_model.synchronize()
 
+    def save_weights(self, filepath: checks.PathLike, overwrite: bool = False) -> None:
+        with self.averaged():
+            super().save_weights(filepath, overwrite)
+
     def load_weights(self, filepath: checks.PathLike) -> None:
         super().load_weights(filepath)
         if self.compiled:
-            self.update_target_model_hard()
+            self._catch_up()
 
     def get_config(self) -> dict[str, Any]:
         return {name: setting.value() for name, setting in self.make_driver().settings().items()}
 
     def get_state(self) -> State:
-        return super().get_state() | {"target": self.target_model.get_weights()}
+        state = super().get_state() | {"target": self.target_model.get_weights()}
+        return state | {"average": self._average and self._average.get_weights()}
 
     def set_state(self, state: State) -> None:
         super().set_state(state)
         self.target_model.set_weights(state["target"])
+        if self._average:
+            self._average.set_weights(state["average"] or state["target"])
         self._adapted = False
+
+    def _catch_up(self) -> None:
+        self.update_target_model_hard()
+        if self._average:
+            self._average.synchronize()
 
     def _prepare_update(self, step: int) -> Callable[[], Any]:
         if not self._adapted and networks.wants_adapting(self.model):
             networks.adapt(self.model, self.process_state_batch(self.memory.sample_batch(_ADAPTATION_SAMPLE).states))
-            self.update_target_model_hard()
+            self._catch_up()
         self._adapted = True
         batch = self.memory.sample_batch(self.batch_size, self.n_step, self.gamma, step)
         states, next_states = self.process_state_batch(batch.states), self.process_state_batch(batch.next_states)

@@ -15,7 +15,7 @@ from .acting import BatchedDriver
 
 
 class DQNDriver(BatchedDriver):
-    hyperparameters = (*Driver.hyperparameters, "n_step", "nb_atoms", "v_min", "v_max", "noisy")
+    hyperparameters = (*Driver.hyperparameters, "n_step", "nb_atoms", "v_min", "v_max", "noisy", "average_steps")
 
     def __init__(self, agent: Any) -> None:
         super().__init__(agent, agent.memory.window_length, agent.memory.ignore_episode_boundaries)
@@ -27,6 +27,9 @@ class DQNDriver(BatchedDriver):
         if self.agent.training:
             self.agent.memory.cut_episode()
         super().begin(lanes)
+
+    def as_tested(self) -> Any:
+        return self.agent.averaged()
 
     def act(self, lanes: Sequence[Lane]) -> Sequence[Any]:
         agent = self.agent

@@ -1,4 +1,4 @@
-"""DQN's gradient step as one graph, and its target network."""
+"""DQN's gradient step as one graph, and the weights that trail the network's."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -15,7 +15,7 @@ from .compiled import Compiled, apply_gradients, assign, for_model, values_of
 _UPDATES_PER_NORM = 16
 
 
-class TargetNetwork:
+class TrailingWeights:
     """A second set of weights for the same model, so that any model works, however it was built."""
 
     def __init__(self, model: keras.Model) -> None:
@@ -23,15 +23,20 @@ class TargetNetwork:
         self.weights = [tf.Variable(weight.value, trainable=False) for weight in model.weights]
         self._predict = Compiled(lambda inputs: self.call(model, inputs), any_batch=True)
         self.synchronize = Compiled(lambda: self.follow(1.0))
+        self.approach = Compiled(self.follow)
 
     def call(self, model: keras.Model, inputs: Any) -> Any:
         """Run the model, or one that shares its layers, with these weights."""
         with keras.StatelessScope(list(zip(self._model.weights, self.weights, strict=True))):
             return model(for_model(model, inputs), training=False)
 
-    def follow(self, rate: float) -> None:
+    def follow(self, rate: Any) -> None:
+        """Move this share of the way to the model's weights."""
         for own, source in zip(self.weights, self._model.weights, strict=True):
-            own.assign(rate * source.value + (1 - rate) * own if rate < 1 and own.dtype.is_floating else source.value)
+            if own.dtype.is_floating and (tf.is_tensor(rate) or rate < 1):
+                own.assign_add(tf.cast(rate, own.dtype) * (source.value - own))
+            else:
+                own.assign(source.value)
 
     def predict_on_batch(self, inputs: Any) -> np.ndarray:
         return self._predict(inputs)

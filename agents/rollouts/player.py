@@ -37,7 +37,8 @@ class Player:
         if hasattr(innermost := innermost_policy(self._testing), "_generator"):
             innermost._generator = self._seeds.spawn(1)[0]
 
-        agent.training = False
+        # Weights arrive ready to play with.
+        agent.training, agent.average_steps = False, 0
         self._recorder = Recorder(chunk_steps)
         envs = Environments([make_env(self._next_seed()) for _ in range(nb_games)])
         self._recorder.run = run = Run(agent.make_driver(), envs, [self._recorder], nb_steps=None)

@@ -95,7 +95,8 @@ class RemoteGames(Callback):
         """Have the workers play whole games with the present weights. None if no worker is up to finish them."""
         if (pool := self._pool) is None:
             return None
-        weights, watcher = pool.share(self.run.driver.network.get_weights()), GameWatcher()
+        with self.run.driver.as_tested():
+            weights, watcher = pool.share(self.run.driver.network.get_weights()), GameWatcher()
         size = math.ceil(nb_games / pool.count)
         # Each share is its number of games and of frames to keep.
         shares = [(min(size, nb_games - first), 0 if first else nb_frames) for first in range(0, nb_games, size)]

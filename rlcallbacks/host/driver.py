@@ -123,6 +123,11 @@ class Driver:
             self.set_episode_state(acting)
             restore_global_generators(generators)
 
+    @contextmanager
+    def as_tested(self) -> Iterator[None]:
+        """Inside this block the network has the weights that `test` plays with."""
+        yield
+
     # The callbacks' side. None of these may change the run.
 
     @property

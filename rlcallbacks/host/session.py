@@ -73,6 +73,7 @@ def test(
         agent.training = False
         loop = _make_loop(agent, env, callbacks, (verbose, visualize, 1), params, *pace)
         loop.run.training_step = int(agent.step)
+        afterwards.enter_context(loop.run.driver.as_tested())
         return _run(loop)
 
 

@@ -15,7 +15,7 @@ from rlagents.memory import PrioritizedMemory, SequentialMemory
 from rlagents.networks import q_network
 from rlagents.policy import EpsGreedyQPolicy, LinearAnnealedPolicy, Policy
 from rlagents.processors import MultiInputProcessor, WhiteningNormalizerProcessor
-from rlcallbacks import CheckpointSaver, EpsilonAnnealer, Evaluator, TensorboardLogger
+from rlcallbacks import Callback, CheckpointSaver, EpsilonAnnealer, Evaluator, TensorboardLogger
 from rlcallbacks.storage.checkpoints import CheckpointError
 
 
@@ -270,3 +270,31 @@ def test_keras_rls_callbacks_and_tensorboard(tmp_path, capsys, verbose):
 def test_bad_arguments_are_named(options):
     with pytest.raises(ValueError, match=next(iter(options))):
         make_agent(**options)
+
+
+def test_testing_and_saving_use_the_averaged_weights_and_leave_the_latest(tmp_path):
+    agent = make_agent(hidden=(), average_steps=64, nb_steps_warmup=10, batch_size=2)
+    history, seen = {}, []
+
+    class Note(Callback):
+        def on_step_end(self, step, logs):
+            if self.run.training:
+                history[self.run.step] = kernel()
+            else:
+                seen.append(kernel())
+
+    def kernel():
+        return agent.model.get_weights()[0]
+
+    evaluator = Evaluator(ScriptedEnv(1), 200, 1, tmp_path / "best.h5")
+    agent.fit(ScriptedEnv(), 200, callbacks=[Note(), evaluator], verbose=0)
+    expected = history[0]
+    for step in range(12, 200, 2):
+        expected = expected + (history[step] - expected) / np.clip((step - 10) / 8, 1, 32)
+    agent.test(ScriptedEnv(1), callbacks=[Note()], verbose=0)
+    agent.save_weights(tmp_path / "saved.h5")
+    assert np.array_equal(kernel(), history[199]) and not np.allclose(kernel(), expected, atol=1e-3)
+    for name in ("best.h5", "saved.h5"):
+        agent.load_weights(tmp_path / name)
+        seen.append(kernel())
+    np.testing.assert_allclose(seen, [expected] * 3, atol=1e-5)
