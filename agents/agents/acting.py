@@ -16,7 +16,7 @@ from rlcallbacks.state import State, new_generator, restore, state_of
 
 from ..core import AgentDriver
 from ..observations import as_arrays, stack_windows
-from .compiled import Compiled, for_model
+from .compiled import Compiled
 
 # Keeps the seeds of tests apart from those of training, which count up from the agent's by lane.
 _TEST_SEED_OFFSET = 1_000_000
@@ -112,4 +112,4 @@ def _call_with_floats(model: keras.Model, inputs: Any) -> Any:
     """A model with a uint8 input would cast the floats back, and cut the gradient."""
     if getattr(model, "inputs", None) and model.inputs[0].dtype == "uint8":
         return keras.Function(model.inputs, model.output)([inputs])
-    return model(for_model(model, inputs), training=False)
+    return model(inputs, training=False)

@@ -48,15 +48,6 @@ def _as_input(leaf: Any) -> np.ndarray:
     return array.astype(np.float32) if array.dtype in (np.float64, object) else array
 
 
-def for_model(model: keras.Model, inputs: Any) -> Any:
-    """Tensors as the model takes them. A subclassed model declares no types, and is given floats."""
-    if isinstance(inputs, tuple):
-        inputs = list(inputs)
-    if hasattr(model, "inputs"):
-        return inputs
-    return optree.tree_map(lambda tensor: tf.cast(tensor, tf.float32), inputs)
-
-
 def build_optimizer(optimizer: Any, variables: Sequence[Any]) -> keras.Optimizer:
     """Accepts a name too. Its variables exist afterwards, so a checkpoint can be restored before the first update."""
     if not isinstance(optimizer, keras.Optimizer | str):

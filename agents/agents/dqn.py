@@ -17,7 +17,8 @@ from ..layers import noise_on
 from ..memory import EmptyMemoryError, SequentialMemory
 from ..observations import as_arrays, stack_windows
 from ..policy import EpsGreedyQPolicy, GreedyQPolicy
-from .compiled import Compiled, build_optimizer, for_model
+from .calling import call_model
+from .compiled import Compiled, build_optimizer
 from .dqn_driver import DQNDriver, ForwardBackwardDriver, OverlappingDriver
 from .dqn_update import TrailingWeights, Update
 from .network_agent import NetworkAgent
@@ -256,7 +257,7 @@ class DQNAgent(NetworkAgent):
 
     def _trace_q_values(self, inputs: Any, noise: bool = False) -> Any:
         with noise_on(self._model, noise):
-            return tf.cast(self._model(for_model(self._model, inputs), training=False), tf.float32)
+            return tf.cast(call_model(self._model, inputs), tf.float32)
 
     def _from_helpers(self, attribute: str) -> list[Any]:
         return [*getattr(self.policy, attribute, ()), *getattr(self.processor, attribute, ())]

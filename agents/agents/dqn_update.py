@@ -9,7 +9,8 @@ import tensorflow as tf
 
 from .. import losses
 from ..layers import Expectation, noise_on
-from .compiled import Compiled, apply_gradients, assign, for_model, values_of
+from .calling import call_model
+from .compiled import Compiled, apply_gradients, assign, values_of
 
 # The norm is one more pass over all gradients, and only logs need it.
 _UPDATES_PER_NORM = 16
@@ -28,7 +29,7 @@ class TrailingWeights:
     def call(self, model: keras.Model, inputs: Any) -> Any:
         """Run the model, or one that shares its layers, with these weights."""
         with keras.StatelessScope(list(zip(self._model.weights, self.weights, strict=True))):
-            return model(for_model(model, inputs), training=False)
+            return call_model(model, inputs)
 
     def follow(self, rate: Any) -> None:
         """Move this share of the way to the model's weights."""
@@ -63,7 +64,7 @@ class Update:
         ahead = self._best_next(next_states)
         with tf.GradientTape() as tape:
             with noise_on(network):
-                outputs = tf.cast(network(for_model(network, states), training=True), tf.float32)
+                outputs = tf.cast(call_model(network, states, training=True), tf.float32)
             taken = losses.of_action(outputs, actions)
             if self._expectation is None:
                 targets = returns + discounts * ahead
@@ -95,7 +96,7 @@ class Update:
         """The target network's output for the best next action. Double DQN lets the online one choose it."""
         network = self._network
         outputs = tf.cast(self._agent.target_model.call(network, next_states), tf.float32)
-        judge = network(for_model(network, next_states), training=False) if self._agent.enable_double_dqn else outputs
+        judge = call_model(network, next_states) if self._agent.enable_double_dqn else outputs
         return losses.of_action(outputs, tf.argmax(self._q_values(judge), axis=1))
 
     def _q_values(self, outputs: Any) -> Any:

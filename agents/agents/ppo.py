@@ -12,7 +12,8 @@ from rlcallbacks import checks
 
 from .. import networks
 from ..observations import select
-from .compiled import Compiled, apply_gradients, build_optimizer, for_model
+from .calling import call_model
+from .compiled import Compiled, apply_gradients, build_optimizer
 from .network_agent import NetworkAgent
 from .ppo_distributions import Gaussian, WithLogDeviation, distribution_for, split_outputs
 from .ppo_driver import PPODriver
@@ -123,7 +124,7 @@ class PPOAgent(NetworkAgent):
         self.drops_window_axis = self.window_length == 1 and sum(axes) - len(axes) == self._input_axes
         if self.drops_window_axis:
             inputs = select(inputs, np.s_[:, 0])
-        outputs = self._model(for_model(self._model, inputs), training=training)
+        outputs = call_model(self._model, inputs, training)
         policy, values = split_outputs(outputs, self._policy_size)
         return tf.cast(policy, tf.float32), tf.reshape(tf.cast(values, tf.float32), [-1])
 

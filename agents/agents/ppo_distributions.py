@@ -10,7 +10,7 @@ from gymnasium import spaces
 
 from .. import losses
 from ..specs import ArraySpec
-from .compiled import for_model
+from .calling import call_model
 
 # Its probability is exactly 0, yet unlike minus infinity it gives no NaN in the entropy.
 _FORBIDDEN_LOGIT = -1e30
@@ -108,5 +108,5 @@ class WithLogDeviation(keras.Model):
         self.built = True
 
     def call(self, inputs: Any, training: bool = False) -> Any:
-        means, value = split_outputs(self.means(for_model(self.means, inputs), training=training), self._size)
+        means, value = split_outputs(call_model(self.means, inputs, training), self._size)
         return [self.append(means), value]

@@ -1,0 +1,109 @@
+"""Fast forms of a stack of unpadded convolutions over frames. Each has the values and gradients of the ordinary one."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import tensorflow as tf
+
+# Types by their size in bytes.
+_WORDS = {2: tf.int16, 4: tf.int32, 8: tf.int64, 16: tf.complex128}
+# Row counts are rounded up to one of this many sizes, because oneDNN compiles a product for each shape.
+_TABLE_SIZES = 64
+
+
+class Convolution(NamedTuple):
+    """`kernel` is square, and laid out like a Conv2D's."""
+
+    kernel: Any
+    bias: Any
+    stride: int
+    activation: Callable[[Any], Any] = tf.nn.relu
+
+
+def worth_skipping_repeats(compute_dtype: str) -> bool:
+    """In bfloat16 and on a GPU, arithmetic is so cheap that looking for repeats would cost about what it saves."""
+    return compute_dtype == "float32" and not tf.config.list_physical_devices("GPU")
+
+
+def convolve(frames: Any, stack: Sequence[Convolution], skip_repeats: bool, mean: Any = None) -> Any:
+    """[B, channels, height, width] frames, less a [height, width] `mean` -> [B, rows, columns, filters].
+
+    The first stride must divide the first kernel and the frames. That convolution then runs over stride x stride
+    pixel blocks. With `skip_repeats`, a patch that occurs several times is computed once, and `frames` get no gradient.
+    """
+    first, channels = stack[0], frames.shape[1]
+    size, span = first.stride, first.kernel.shape[0] // first.stride
+    kernel = tf.transpose(tf.reshape(first.kernel, (span, size, span, size, channels, -1)), (0, 2, 4, 1, 3, 5))
+    first = first._replace(kernel=tf.reshape(kernel, (span, span, channels * size * size, -1)), stride=1)
+    if mean is not None:
+        mean = _as_blocks(tf.tile(mean[None, None], (1, channels, 1, 1)), size)
+    blocks = _as_blocks(frames, size, differentiable=frames.dtype.is_floating and not skip_repeats)
+    return (_each_patch_once if skip_repeats else _every_patch)(blocks, mean, [first, *stack[1:]])
+
+
+def _as_blocks(frames: Any, size: int, differentiable: bool = True) -> Any:
+    _, channels, height, width = frames.shape
+    pieces = tf.reshape(frames, (-1, channels, height // size, size, width // size, size))
+    if not differentiable and (word := _WORDS.get(size * frames.dtype.size)):
+        # A block's row moves as one word instead of pixel by pixel.
+        moved = tf.bitcast(tf.transpose(tf.bitcast(pieces, word), (0, 2, 4, 1, 3)), frames.dtype)
+    else:
+        moved = tf.transpose(pieces, (0, 2, 4, 1, 3, 5))
+    return tf.reshape(moved, (-1, height // size, width // size, channels * size * size))
+
+
+def _every_patch(blocks: Any, mean: Any, stack: Sequence[Convolution]) -> Any:
+    features = tf.cast(blocks, stack[0].kernel.dtype)
+    if mean is not None:
+        features -= mean
+    for kernel, bias, stride, activation in stack:
+        features = activation(tf.nn.bias_add(tf.nn.conv2d(features, kernel, stride, "VALID"), bias))
+    return features
+
+
+def _each_patch_once(blocks: Any, mean: Any, stack: Sequence[Convolution]) -> Any:
+    """Each feature map is held as a table of its distinct vectors, and `ids`, the table's row for each position."""
+    _, height, width, depth = blocks.shape
+    blocks = tf.reshape(blocks, (-1, depth))
+    keys = _hashes(blocks)
+    if mean is not None:
+        mean = tf.reshape(mean, (-1, depth))
+        keys = tf.reshape(tf.bitwise.bitwise_xor(tf.reshape(keys, (-1, height * width)), _hashes(mean)), [-1])
+    chosen, ids = _distinct(keys)
+    table = tf.cast(tf.gather(blocks, chosen), tf.float32)
+    if mean is not None:
+        table -= tf.gather(mean, chosen % (height * width))
+    for kernel, bias, stride, activation in stack:
+        size, _, channels, filters = kernel.shape
+        positions = np.arange(height * width, dtype=np.int32).reshape(height, width)
+        covered = np.lib.stride_tricks.sliding_window_view(positions, (size, size))[::stride, ::stride]
+        patches = tf.gather(tf.reshape(ids, (-1, height * width)), covered.ravel(), axis=1)
+        patches = tf.reshape(patches, (-1, size * size))
+        chosen, ids = _distinct(_hashes(patches))
+        inputs = tf.reshape(_look_up(table, tf.gather(patches, chosen)), (-1, size * size * channels))
+        table = activation(tf.nn.bias_add(tf.matmul(inputs, tf.reshape(kernel, (-1, filters))), bias))
+        height, width = covered.shape[:2]
+    return tf.reshape(_look_up(table, ids), (-1, height, width, filters))
+
+
+def _hashes(rows: Any) -> Any:
+    """With 64 bits, two different patches are mixed up less than once in a billion batches."""
+    return tf.bitcast(tf.fingerprint(rows), tf.int64)
+
+
+def _distinct(keys: Any) -> tuple[Any, Any]:
+    """The index of one holder of each distinct key, padded with zeros; and each key's place among those."""
+    found, ids = tf.unique(keys)
+    step = tf.size(keys) // _TABLE_SIZES + 1
+    count = (tf.size(found) + step - 1) // step * step
+    return tf.maximum(tf.math.unsorted_segment_max(tf.range(tf.size(keys)), ids, count), 0), ids
+
+
+@tf.custom_gradient
+def _look_up(table: Any, ids: Any) -> Any:
+    """`tf.gather`, whose own gradient is sparse."""
+    return tf.gather(table, ids), lambda upstream: (
+        tf.math.unsorted_segment_sum(upstream, ids, tf.shape(table)[0]),
+        None,
+    )

@@ -1,0 +1,50 @@
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+from keras import layers
+
+from rlagents.agents.calling import call_model
+from rlagents.agents.q_heads import with_head
+
+
+def sequential(*middle, first=None):
+    torso = [keras.Input((4, 24, 32)), layers.Permute((2, 3, 1)), first or layers.Conv2D(6, 8, 4, activation="relu")]
+    return keras.Sequential([*torso, *middle, layers.Flatten(), layers.Dense(8, "relu"), layers.Dense(3)])
+
+
+def functional(skip):
+    frames = keras.Input((4, 24, 32), dtype="uint8")
+    first = layers.Conv2D(6, 8, 4, activation="tanh")(layers.Permute((2, 3, 1))(layers.Rescaling(0.01)(frames)))
+    second = layers.Conv2D(6, 1)(first)
+    return keras.Model(frames, layers.Dense(3)(layers.Flatten()(second + first if skip else second)))
+
+
+@pytest.mark.parametrize(
+    ("make_model", "ordinary_convolutions"),
+    [
+        (lambda: sequential(layers.Conv2D(5, 3), layers.Activation("relu"), layers.Conv2D(4, 2, 2)), 0),
+        (lambda: with_head(sequential(), 3, "avg", None, False, lambda: 0), 0),
+        (lambda: functional(skip=False), 0),
+        (lambda: functional(skip=True), 2),
+        (lambda: sequential(layers.Conv2D(5, 3, padding="same"), layers.Conv2D(5, 3)), 2),
+        (lambda: sequential(layers.BatchNormalization(), layers.Conv2D(5, 3)), 1),
+        (lambda: sequential(first=layers.Conv2D(6, 6, 3)), 1),
+        (lambda: sequential(first=layers.Conv2D(6, 8, 4, activity_regularizer="l2")), 1),
+    ],
+)
+def test_a_users_model_keeps_its_values_and_gradients(make_model, ordinary_convolutions):
+    keras.utils.set_random_seed(0)
+    model, frames = make_model(), tf.constant((np.random.random((3, 4, 24, 32)) < 0.003) * np.uint8(5) + np.uint8(1))
+
+    def with_gradients(call):
+        with tf.GradientTape() as tape:
+            outputs = call(frames)
+            loss = tf.reduce_sum(tf.square(outputs))
+        return [outputs, *tape.gradient(loss, model.trainable_weights)]
+
+    traced = tf.function(lambda frames: call_model(model, frames, training=True)).get_concrete_function(frames)
+    assert [operation.type for operation in traced.graph.get_operations()].count("Conv2D") == ordinary_convolutions
+    expected = with_gradients(lambda frames: model(frames, training=True))
+    for ours, theirs in zip(with_gradients(traced), expected, strict=True):
+        np.testing.assert_allclose(ours, theirs, atol=1e-4 * max(np.abs(theirs).max(), 1))
