@@ -7,7 +7,7 @@ import numpy as np
 import tensorflow as tf
 
 # Types by their size in bytes.
-_WORDS = {2: tf.int16, 4: tf.int32, 8: tf.int64, 16: tf.complex128}
+_WORDS = {2: tf.int16, 4: tf.int32, 8: tf.int64}
 # Row counts are rounded up to one of this many sizes, because oneDNN compiles a product for each shape.
 _TABLE_SIZES = 64
 
@@ -38,15 +38,14 @@ def convolve(frames: Any, stack: Sequence[Convolution], skip_repeats: bool, mean
     first = first._replace(kernel=tf.reshape(kernel, (span, span, channels * size * size, -1)), stride=1)
     if mean is not None:
         mean = _as_blocks(tf.tile(mean[None, None], (1, channels, 1, 1)), size)
-    blocks = _as_blocks(frames, size, differentiable=frames.dtype.is_floating and not skip_repeats)
-    return (_each_patch_once if skip_repeats else _every_patch)(blocks, mean, [first, *stack[1:]])
+    return (_each_patch_once if skip_repeats else _every_patch)(_as_blocks(frames, size), mean, [first, *stack[1:]])
 
 
-def _as_blocks(frames: Any, size: int, differentiable: bool = True) -> Any:
+def _as_blocks(frames: Any, size: int) -> Any:
     _, channels, height, width = frames.shape
     pieces = tf.reshape(frames, (-1, channels, height // size, size, width // size, size))
-    if not differentiable and (word := _WORDS.get(size * frames.dtype.size)):
-        # A block's row moves as one word instead of pixel by pixel.
+    if frames.dtype == tf.uint8 and (word := _WORDS.get(size)):
+        # A block's row moves as one word instead of byte by byte.
         moved = tf.bitcast(tf.transpose(tf.bitcast(pieces, word), (0, 2, 4, 1, 3)), frames.dtype)
     else:
         moved = tf.transpose(pieces, (0, 2, 4, 1, 3, 5))

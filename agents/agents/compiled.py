@@ -8,6 +8,11 @@ import numpy as np
 import optree
 import tensorflow as tf
 
+_LARGE_BYTES, _ALIGNMENT = 2**18, 64
+
+# Once glibc has seen a block this large freed, it reuses batch-sized ones instead of faulting in new pages for each.
+np.empty(31 * 2**20, np.uint8)
+
 
 class Compiled:
     """Calls `function` on nests of NumPy arrays as one graph, traced once for each layout, and returns arrays.
@@ -30,7 +35,7 @@ class Compiled:
     def prepare(self, *arguments: Any) -> Callable[[], Any]:
         """Trace and copy the arguments now, and return the call, which spends almost no time in Python."""
         leaves, structure = optree.tree_flatten(arguments)
-        tensors = [tf.constant(_as_input(leaf)) for leaf in leaves]
+        tensors = [_as_tensor(leaf) for leaf in leaves]
         shapes = [
             (None, *np.shape(leaf)[1:]) if self._any_batch and np.ndim(leaf) else np.shape(leaf) for leaf in leaves
         ]
@@ -43,9 +48,16 @@ class Compiled:
         return lambda: optree.tree_map(lambda tensor: tensor.numpy(), trace(*tensors))
 
 
-def _as_input(leaf: Any) -> np.ndarray:
+def _as_tensor(leaf: Any) -> Any:
     array = np.asarray(leaf)
-    return array.astype(np.float32) if array.dtype in (np.float64, object) else array
+    dtype = np.dtype(np.float32 if array.dtype in (np.float64, object) else array.dtype)
+    if array.nbytes < _LARGE_BYTES:
+        return tf.constant(array.astype(dtype, copy=False))
+    # `tf.constant` would copy twice. TensorFlow can take over memory that is aligned.
+    room = np.empty(array.size * dtype.itemsize + _ALIGNMENT, np.uint8)
+    aligned = np.ndarray(array.shape, dtype, room, -room.ctypes.data % _ALIGNMENT)
+    aligned[...] = array
+    return tf.experimental.dlpack.from_dlpack(aligned.__dlpack__())
 
 
 def build_optimizer(optimizer: Any, variables: Sequence[Any]) -> keras.Optimizer:
