@@ -94,13 +94,13 @@ _PPO_ARGUMENTS = {
     "nb_epochs": 4,
     "gamma": 0.99,
     "lam": 0.95,
-    "clip_range": 0.1,
+    "clip_range": 0.2,
     "value_coef": 0.5,
     "entropy_coef": 0.01,
     "max_grad_norm": 0.5,
     "window_length": 4,
 }
-_PPO = {**_ENVIRONMENT, **_PPO_ARGUMENTS, "network": "nature", "learning_rate": 2.5e-4, "adam_epsilon": 1e-5}
+_PPO = {**_ENVIRONMENT, **_PPO_ARGUMENTS, "network": "small", "learning_rate": 5e-4, "adam_epsilon": 1e-5}
 
 
 def _make_ppo(settings: Settings, nb_actions: int, seed: int | None) -> tuple[Any, list[Any]]:

@@ -1,8 +1,9 @@
 """How well `rlagents train` plays after some minutes, counted from its launch.
 
-Each run is the real command in a new folder, stopped with Ctrl-C's signal when the time is up. The score is the mean
-of `rlagents play` over 10 games. The process's resident memory is noted every five seconds. Arguments after the known
-ones go to `rlagents train`. `--plot` draws the training scores of every run in the folder instead.
+Each run is the real command in a new folder, stopped with Ctrl-C's signal when the time is up, or by `--stop-at` once
+an evaluation reaches that score. The score is the mean of `rlagents play` over 10 games. The process's resident memory
+is noted every five seconds. Arguments after the known ones go to `rlagents train`. `--plot` draws the training scores
+of every run in the folder instead.
 """
 
 import argparse
@@ -12,6 +13,7 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -25,7 +27,7 @@ SMOOTHING_GAMES = 16
 
 
 def train(game, seed, minutes, folder, extra):
-    """Returns the last step, and pairs of step and megabytes."""
+    """Returns the last step, the seconds, and pairs of step and megabytes."""
     folder.mkdir(parents=True)
     log, memory = folder / "log.txt", []
     with log.open("w") as output:
@@ -33,11 +35,13 @@ def train(game, seed, minutes, folder, extra):
         process, deadline = subprocess.Popen(command, stdout=output), time.monotonic() + 60 * minutes
         while process.poll() is None and (left := deadline - time.monotonic()) > 0:
             memory.append((latest_step(log), round(psutil.Process(process.pid).memory_info().rss / 1e6)))
-            time.sleep(min(left, 5))
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(min(left, 5))
+        seconds = 60 * minutes - max(deadline - time.monotonic(), 0)
         process.send_signal(signal.SIGINT)
         if process.wait():
             sys.exit(f"The run in {folder} failed.")
-    return latest_step(log), memory
+    return latest_step(log), seconds, memory
 
 
 def latest_step(log):
@@ -46,10 +50,10 @@ def latest_step(log):
 
 def measure(game, seed, options, extra):
     folder = options.folder / f"{game.replace('/', '_')}-{options.preset}-{seed}"
-    step, memory = train(game, seed, options.minutes, folder, [f"--preset={options.preset}", *extra])
+    step, seconds, memory = train(game, seed, options.minutes, folder, [f"--preset={options.preset}", *extra])
     played = json.loads(last_line([RLAGENTS, "play", folder, "--json"]))
-    (folder / "result.json").write_text(json.dumps({"step": step, "memory": memory, **played}))
-    print(f"{game}, {options.preset}, seed {seed}: {played['mean']:.1f} after {step:,} steps", flush=True)
+    (folder / "result.json").write_text(json.dumps({"step": step, "seconds": seconds, "memory": memory, **played}))
+    print(f"{folder.name}: {played['mean']:.1f} after {step:,} steps and {seconds / 60:.1f} minutes", flush=True)
     full = RunFolder(folder).read_settings()["settings"].get("limit", 0)
     if len(sizes := [size for at, size in memory if at > full]) >= 8:
         quarters = ", ".join(f"{np.median(part):,.0f}" for part in np.array_split(sizes, 4))
@@ -82,6 +86,7 @@ def main():
     parser.add_argument("--seeds", nargs="+", type=int, default=[0])
     parser.add_argument("--preset", default="fast")
     parser.add_argument("--minutes", type=float, default=5)
+    parser.add_argument("--stop-at", type=float)
     parser.add_argument("--folder", type=Path, default=Path("runs/benchmark-learning"))
     parser.add_argument("--plot", type=Path, metavar="FILE.png")
     options, extra = parser.parse_known_args()
@@ -90,6 +95,10 @@ def main():
         return
     # In a shell's background job SIGINT is ignored, and the runs would inherit that.
     signal.signal(signal.SIGINT, signal.default_int_handler)
+    if options.stop_at is not None:
+        options.folder.mkdir(parents=True, exist_ok=True)
+        (config := options.folder / "stop.toml").write_text(f"callbacks.Evaluator.stop_at = {options.stop_at}")
+        extra.append(f"--config={config}")
     for game in options.games:
         for seed in options.seeds:
             measure(game, seed, options, extra)

@@ -56,8 +56,8 @@ class ProgressBar(Callback):
 
     def _show(self) -> None:
         run, now = self.run, perf_counter()
-        # Smoothed over about five seconds.
-        weight = min(1.0, (now - self._time) / 5) if self._speed else 1.0
+        # Smoothed over about twenty seconds, so that an evaluation does not upset the time left.
+        weight = min(1.0, (now - self._time) / 20) if self._speed else 1.0
         self._speed += weight * ((run.step - self._step) / (now - self._time) - self._speed)
         self._step, self._time = run.step, now
         if not sys.stdout.isatty():
