@@ -46,6 +46,7 @@ def train_command(game: tuple[str, ...], **given: Any) -> None:
 @click.argument("folder", metavar="DIR")
 @click.option("--episodes", type=click.IntRange(min=1), default=10, show_default=True, metavar="N", help="Games.")
 @click.option("--record", metavar="FILE", help="Record to an .avi, .mp4 or .gif file; {episode} gives one for each.")
+@click.option("--seconds", type=click.IntRange(min=1), metavar="S", help="Record only the start of each game.")
 @click.option("--json", "as_json", is_flag=True, help='Print only {"scores": [...], "mean": ...}.')
 @click.option("--latest", is_flag=True, help="Use the latest weights instead of the best evaluated ones.")
 @click.option("--seed", type=click.IntRange(min=0), default=0, metavar="S", help="Play another set of games.")

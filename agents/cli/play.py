@@ -14,6 +14,7 @@ from rlcallbacks.console import say
 from rlcallbacks.storage.weights import read_notes
 
 from .. import presets
+from ..atari import AtariEnv
 from .quiet import start_tensorflow
 from .run_folder import RunFolder
 
@@ -27,11 +28,21 @@ class _Scores(Callback):
 
 
 def play(
-    folder: str, episodes: int, record: str | None, as_json: bool, latest: bool, seed: int, port: int | None
+    folder: str,
+    episodes: int,
+    record: str | None,
+    seconds: int | None,
+    as_json: bool,
+    latest: bool,
+    seed: int,
+    port: int | None,
 ) -> None:
     run = RunFolder(Path(folder).expanduser())
     saved = run.read_settings()
-    callbacks: list[Any] = [VideoRecorder(record)] if record else []
+    if seconds and not record:
+        raise ValueError("--seconds needs --record FILE")
+    frames = seconds and seconds * AtariEnv.metadata["render_fps"]
+    callbacks: list[Any] = [VideoRecorder(record, max_frames=frames)] if record else []
     if not run.has_checkpoint() and (latest or not run.best_weights.exists()):
         raise ValueError(f"{run.path} holds no checkpoint yet")
     start_tensorflow()

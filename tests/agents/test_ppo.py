@@ -188,7 +188,7 @@ def test_the_preset_trains_on_atari_frames():
     before, looks = agent.model.get_weights(), []
     agent.fit(env, 8, callbacks=[At(7, lambda run: looks.append(run.driver.saliency(run.lane)))], verbose=0)
     assert all(not np.array_equal(old, new) for old, new in zip(before, agent.model.get_weights(), strict=True))
-    assert looks[0].shape == (4, 84, 84) and looks[0].any()
+    assert looks[0].shape == (4, 42, 42) and looks[0].any()
 
 
 def test_failures_are_explained():

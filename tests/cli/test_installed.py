@@ -108,6 +108,7 @@ def test_train_watch_interrupt_continue_and_play(start, page, tmp_path):
     assert {"train/loss", "train/td_error", "episode/actions", "eval/score", "eval/clip"} <= logged.keys()
     assert logged["episode/score"][-1][0] == json_lines(run / "episodes.jsonl")[-1]["step"]
 
-    played = json.loads(finished(start("rlagents", "play", run, "--episodes=2", "--json", "--record=a.mp4"))[0])
+    play = start("rlagents", "play", run, "--episodes=2", "--json", "--record=a.mp4", "--seconds=2")
+    played = json.loads(finished(play)[0])
     assert len(played["scores"]) == 2 and played["mean"] == sum(played["scores"]) / 2
-    assert len(decoded_frames(tmp_path / "a.mp4")) > 100
+    assert len(decoded_frames(tmp_path / "a.mp4")) == 2 * 2 * 15
