@@ -20,7 +20,7 @@ class FrameConvolutions(keras.layers.Layer):
     def __init__(self, stack: Sequence[Sequence[int]], standardize: bool = False, **keywords: Any) -> None:
         super().__init__(**keywords)
         self.stack, self.standardize = tuple(map(tuple, stack)), standardize
-        self._skips_repeats = worth_skipping_repeats(self.compute_dtype)
+        self._skips_repeats = worth_skipping_repeats()
         self.supports_jit = not self._skips_repeats
 
     def build(self, input_shape: tuple[int, ...]) -> None:

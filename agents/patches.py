@@ -10,6 +10,8 @@ import tensorflow as tf
 _WORDS = {2: tf.int16, 4: tf.int32, 8: tf.int64}
 # Row counts are rounded up to one of this many sizes, because oneDNN compiles a product for each shape.
 _TABLE_SIZES = 64
+# Above this share of distinct pixel blocks, computing every patch is quicker than finding the repeats.
+_MOST_DISTINCT = {tf.float32: 0.2, tf.bfloat16: 0.11}
 
 
 class Convolution(NamedTuple):
@@ -21,16 +23,17 @@ class Convolution(NamedTuple):
     activation: Callable[[Any], Any] = tf.nn.relu
 
 
-def worth_skipping_repeats(compute_dtype: str) -> bool:
-    """In bfloat16 and on a GPU, arithmetic is so cheap that looking for repeats would cost about what it saves."""
-    return compute_dtype == "float32" and not tf.config.list_physical_devices("GPU")
+def worth_skipping_repeats() -> bool:
+    """On a GPU, arithmetic is too cheap to look for repeats."""
+    return not tf.config.list_physical_devices("GPU")
 
 
 def convolve(frames: Any, stack: Sequence[Convolution], skip_repeats: bool, mean: Any = None) -> Any:
     """[B, channels, height, width] frames, less a [height, width] `mean` -> [B, rows, columns, filters].
 
     The first stride must divide the first kernel and the frames. That convolution then runs over stride x stride
-    pixel blocks. With `skip_repeats`, a patch that occurs several times is computed once, and `frames` get no gradient.
+    pixel blocks. With `skip_repeats`, `frames` get no gradient, and in a batch that is plain enough a patch that occurs
+    several times is computed once.
     """
     first, channels = stack[0], frames.shape[1]
     size, span = first.stride, first.kernel.shape[0] // first.stride
@@ -38,7 +41,18 @@ def convolve(frames: Any, stack: Sequence[Convolution], skip_repeats: bool, mean
     first = first._replace(kernel=tf.reshape(kernel, (span, span, channels * size * size, -1)), stride=1)
     if mean is not None:
         mean = _as_blocks(tf.tile(mean[None, None], (1, channels, 1, 1)), size)
-    return (_each_patch_once if skip_repeats else _every_patch)(_as_blocks(frames, size), mean, [first, *stack[1:]])
+    blocks, stack = _as_blocks(frames, size), [first, *stack[1:]]
+    if not skip_repeats or first.kernel.dtype not in _MOST_DISTINCT:
+        return _every_patch(blocks, mean, stack)
+    # Variables are read here, so that the branches and their gradients deal in plain tensors.
+    blocks, read = tf.stop_gradient(blocks), tf.convert_to_tensor
+    stack = [each._replace(kernel=read(each.kernel), bias=read(each.bias)) for each in stack]
+    chosen, ids = _distinct(_block_keys(blocks, mean))
+    return tf.cond(
+        tf.size(chosen) / tf.size(ids) <= _MOST_DISTINCT[first.kernel.dtype],
+        lambda: _each_patch_once(blocks, mean, stack, chosen, ids),
+        lambda: _every_patch(blocks, mean, stack),
+    )
 
 
 def _as_blocks(frames: Any, size: int) -> Any:
@@ -61,18 +75,22 @@ def _every_patch(blocks: Any, mean: Any, stack: Sequence[Convolution]) -> Any:
     return features
 
 
-def _each_patch_once(blocks: Any, mean: Any, stack: Sequence[Convolution]) -> Any:
+def _block_keys(blocks: Any, mean: Any) -> Any:
+    """Equal for blocks that are equal, and lie on equal parts of the mean."""
+    _, height, width, depth = blocks.shape
+    keys = _hashes(tf.reshape(blocks, (-1, depth)))
+    if mean is None:
+        return keys
+    beneath = _hashes(tf.reshape(mean, (-1, depth)))
+    return tf.reshape(tf.bitwise.bitwise_xor(tf.reshape(keys, (-1, height * width)), beneath), [-1])
+
+
+def _each_patch_once(blocks: Any, mean: Any, stack: Sequence[Convolution], chosen: Any, ids: Any) -> Any:
     """Each feature map is held as a table of its distinct vectors, and `ids`, the table's row for each position."""
     _, height, width, depth = blocks.shape
-    blocks = tf.reshape(blocks, (-1, depth))
-    keys = _hashes(blocks)
+    table = tf.cast(tf.gather(tf.reshape(blocks, (-1, depth)), chosen), stack[0].kernel.dtype)
     if mean is not None:
-        mean = tf.reshape(mean, (-1, depth))
-        keys = tf.reshape(tf.bitwise.bitwise_xor(tf.reshape(keys, (-1, height * width)), _hashes(mean)), [-1])
-    chosen, ids = _distinct(keys)
-    table = tf.cast(tf.gather(blocks, chosen), tf.float32)
-    if mean is not None:
-        table -= tf.gather(mean, chosen % (height * width))
+        table -= tf.gather(tf.reshape(mean, (-1, depth)), chosen % (height * width))
     for kernel, bias, stride, activation in stack:
         size, _, channels, filters = kernel.shape
         positions = np.arange(height * width, dtype=np.int32).reshape(height, width)
@@ -102,7 +120,10 @@ def _distinct(keys: Any) -> tuple[Any, Any]:
 @tf.custom_gradient
 def _look_up(table: Any, ids: Any) -> Any:
     """`tf.gather`, whose own gradient is sparse."""
-    return tf.gather(table, ids), lambda upstream: (
-        tf.math.unsorted_segment_sum(upstream, ids, tf.shape(table)[0]),
-        None,
-    )
+
+    def gradient(upstream: Any) -> tuple[Any, None]:
+        # A row may occur thousands of times, which is too many to add up in bfloat16.
+        sums = tf.math.unsorted_segment_sum(tf.cast(upstream, tf.float32), ids, tf.shape(table)[0])
+        return tf.cast(sums, table.dtype), None
+
+    return tf.gather(table, ids), gradient

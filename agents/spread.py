@@ -18,10 +18,13 @@ from rlcallbacks.resources import ignore_stop_signals
 _MIN_ENVS_PER_PROCESS = 4
 
 
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def processes_for(num_envs: int) -> int:
-    """Half of the cores that this process may use; the rest are the learner's."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return max(1, min(cores // 2, num_envs // _MIN_ENVS_PER_PROCESS))
+    """Half of the cores; the rest are the learner's."""
+    return max(1, min(usable_cores() // 2, num_envs // _MIN_ENVS_PER_PROCESS))
 
 
 class SpreadVectorEnv(SyncVectorEnv):

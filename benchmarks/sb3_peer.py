@@ -1,4 +1,4 @@
-"""Stable-Baselines3's side of versus_sb3.py, run in its own environment: RECIPE ENVS WARMUP FIRST_STEP LAST_STEP."""
+"""Stable-Baselines3's side of versus_sb3.py, run in its own environment: GAME RECIPE ENVS WARMUP FIRST_STEP LAST_STEP."""
 
 import sys
 from time import perf_counter
@@ -25,9 +25,10 @@ class Timer(BaseCallback):
         return last not in self.times
 
 
-recipe, (nb_envs, warmup, first, last) = sys.argv[1], map(int, sys.argv[2:])
+game, recipe = sys.argv[1:3]
+nb_envs, warmup, first, last = map(int, sys.argv[3:])
 gymnasium.register_envs(ale_py)
-env = VecFrameStack(make_atari_env("PongNoFrameskip-v4", nb_envs, seed=0), 4)
+env = VecFrameStack(make_atari_env(f"{game}NoFrameskip-v4", nb_envs, seed=0), 4)
 if recipe == "dqn":
     model = DQN(
         "CnnPolicy",

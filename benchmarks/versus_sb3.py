@@ -1,7 +1,7 @@
 """Steps per second of `rlagents train`, with its default callbacks, and of Stable-Baselines3 on the same recipe.
 
 Stable-Baselines3 gets an environment of its own, with CPU PyTorch, and no callbacks but a timer. Each round starts
-one process for each contender, in alternating order, and times steps on Pong once warm-up and first updates are over.
+one process for each contender, in alternating order, and times steps once warm-up and first updates are over.
 The ratio is the median over rounds of our speed over the peer's best.
 
 dqn: the 2015 network, batch 32, one update per 4 steps, epsilon 0.05; the peer with 1 and with 8 environments.
@@ -41,17 +41,17 @@ def peer_python(folder):
     return python
 
 
-def our_speed(recipe):
+def our_speed(recipe, game):
     window = Window(*WINDOWS[recipe])
     with tempfile.TemporaryDirectory() as folder:
-        train_with(window, "Pong", "--seed=0", "--port=0", f"--out={folder}", *OUR_OPTIONS[recipe])
+        train_with(window, game, "--seed=0", "--port=0", f"--out={folder}", *OUR_OPTIONS[recipe])
     return window.steps_per_second
 
 
-def compare(recipe, python, rounds):
-    commands = {"rlagents": [sys.executable, __file__, "--ours", recipe]}
+def compare(recipe, game, python, rounds):
+    commands = {"rlagents": [sys.executable, __file__, "--ours", recipe, "--game", game]}
     for envs in PEER_ENVS[recipe]:
-        commands[f"SB3 with {envs}"] = [python, PEER, recipe, envs, WARMUP, *WINDOWS[recipe]]
+        commands[f"SB3 with {envs}"] = [python, PEER, game, recipe, envs, WARMUP, *WINDOWS[recipe]]
     ratios = []
     for names in alternating(list(commands), rounds):
         speeds = {name: json.loads(last_line(commands[name])) for name in names}
@@ -63,16 +63,17 @@ def compare(recipe, python, rounds):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--recipes", nargs="+", choices=WINDOWS, default=list(WINDOWS))
+    parser.add_argument("--game", default="Pong")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--peer", type=Path, default=Path(".venv-sb3"), help="the peer's virtual environment")
     parser.add_argument("--ours", choices=WINDOWS, help="time rlagents once, in this process")
     options = parser.parse_args()
     if options.ours:
-        print(our_speed(options.ours))
+        print(our_speed(options.ours, options.game))
         return
     python = peer_python(options.peer)
     for recipe in options.recipes:
-        compare(recipe, python, options.rounds)
+        compare(recipe, options.game, python, options.rounds)
 
 
 if __name__ == "__main__":

@@ -75,7 +75,8 @@ def _is_plain(layer: Any) -> bool:
         and layer.use_bias
         and len({*layer.kernel_size}) == len({*layer.strides}) == 1
         and layer.kernel_size[0] <= _MAX_OVERLAP * layer.strides[0]
-        and worth_skipping_repeats(layer.compute_dtype)
+        and layer.compute_dtype == "float32"
+        and worth_skipping_repeats()
     )
 
 

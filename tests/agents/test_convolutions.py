@@ -1,8 +1,11 @@
+from unittest.mock import Mock
+
 import keras
 import numpy as np
 import pytest
 import tensorflow as tf
 
+from rlagents import patches
 from rlagents.convolutions import FrameConvolutions
 from rlagents.networks import q_network
 
@@ -29,7 +32,8 @@ def ordinary(layer, frames):
 @pytest.mark.parametrize("stride", [2, 3, 4])
 @pytest.mark.parametrize("standardize", [False, True])
 @pytest.mark.parametrize(("dtype", "busy"), [(np.uint8, False), (np.uint8, True), (np.float32, False)])
-def test_both_forms_have_the_values_and_gradients_of_ordinary_convolutions(stride, standardize, dtype, busy):
+def test_both_forms_match_ordinary_convolutions(monkeypatch, stride, standardize, dtype, busy):
+    monkeypatch.setattr(patches, "_each_patch_once", skipping := Mock(wraps=patches._each_patch_once))
     keras.utils.set_random_seed(0)
     frames, layer = make_frames(busy), FrameConvolutions([(8, 2 * stride, stride), (6, 4, 2), (5, 3, 1)], standardize)
     layer.build(frames.shape)
@@ -40,10 +44,28 @@ def test_both_forms_have_the_values_and_gradients_of_ordinary_convolutions(strid
         results = [layer(frames.astype(dtype)), ordinary(layer, frames)]
         slopes = np.random.normal(size=layer.compute_output_shape(frames.shape))
         losses = [tf.reduce_sum(result * slopes) for result in results]
+    assert skipping.called == (dtype == np.uint8 and not busy)
     np.testing.assert_allclose(*results, atol=1e-4)
     for ours, expected in zip(*(tape.gradient(loss, layer.trainable_weights) for loss in losses), strict=True):
         np.testing.assert_allclose(ours, expected, atol=1e-4 * np.abs(expected).max())
         assert np.any(expected)
+
+
+@pytest.mark.parametrize("busy", [False, True])
+def test_a_traced_bfloat16_layer_has_nearly_the_float32_gradients(busy):
+    keras.utils.set_random_seed(0)
+    frames = np.tile(make_frames(busy), (1 if busy else 40, 1, 1, 1))
+    layer = FrameConvolutions([(8, 8, 4), (6, 4, 2)], dtype="mixed_bfloat16")
+    layer.build(frames.shape)
+
+    def gradients(convolutions):
+        with tf.GradientTape() as tape:
+            loss = tf.reduce_sum(tf.cast(convolutions(), tf.float32) ** 2)
+        return tape.gradient(loss, layer.trainable_weights)
+
+    traced = tf.function(lambda: gradients(lambda: layer(frames)), autograph=False)()
+    for ours, expected in zip(traced, gradients(lambda: ordinary(layer, frames)), strict=True):
+        np.testing.assert_allclose(ours, expected, atol=0.05 * np.abs(expected).max())
 
 
 @pytest.mark.parametrize("bfloat16", [False, True])
