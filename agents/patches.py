@@ -37,7 +37,9 @@ def convolve(frames: Any, stack: Sequence[Convolution], skip_repeats: bool, mean
     """
     first, channels = stack[0], frames.shape[1]
     size, span = first.stride, first.kernel.shape[0] // first.stride
-    kernel = tf.transpose(tf.reshape(first.kernel, (span, size, span, size, channels, -1)), (0, 2, 4, 1, 3, 5))
+    # Not a transposition, for which oneDNN would generate code on every call.
+    order = np.arange(span * size * span * size * channels).reshape(span, size, span, size, channels)
+    kernel = _look_up(tf.reshape(first.kernel, (order.size, -1)), tf.constant(order.transpose(0, 2, 4, 1, 3)))
     first = first._replace(kernel=tf.reshape(kernel, (span, span, channels * size * size, -1)), stride=1)
     if mean is not None:
         mean = _as_blocks(tf.tile(mean[None, None], (1, channels, 1, 1)), size)
@@ -48,11 +50,14 @@ def convolve(frames: Any, stack: Sequence[Convolution], skip_repeats: bool, mean
     blocks, read = tf.stop_gradient(blocks), tf.convert_to_tensor
     stack = [each._replace(kernel=read(each.kernel), bias=read(each.bias)) for each in stack]
     chosen, ids = _distinct(_block_keys(blocks, mean))
-    return tf.cond(
-        tf.size(chosen) / tf.size(ids) <= _MOST_DISTINCT[first.kernel.dtype],
+    plain = tf.size(chosen) / tf.size(ids) <= _MOST_DISTINCT[first.kernel.dtype]
+    # As one `cond`, the gradient would pair the branches' unlike tensors, and TensorFlow would log a type error.
+    once = tf.cond(
+        plain,
         lambda: _each_patch_once(blocks, mean, stack, chosen, ids),
-        lambda: _every_patch(blocks, mean, stack),
+        lambda: tf.zeros((0,) * 4, first.kernel.dtype),
     )
+    return tf.cond(plain, lambda: once, lambda: _every_patch(blocks, mean, stack))
 
 
 def _as_blocks(frames: Any, size: int) -> Any:

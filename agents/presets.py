@@ -175,9 +175,13 @@ def settings_for(preset: str, changes: Settings) -> Settings:
 
 def make_env(game: str, settings: Settings, num_envs: int = 1, seed: int | None = None) -> Any:
     from .atari import SCREEN_SIZES, make_atari
+    from .spread import processes_for
 
     size = SCREEN_SIZES[checks.one_of("network", settings["network"], SCREEN_SIZES)]
-    return make_atari(game, num_envs, seed, screen_size=size, **{name: settings[name] for name in _ENVIRONMENT})
+    processes = processes_for(checks.whole_number("num_envs", num_envs), settings.get("overlap", False))
+    return make_atari(
+        game, num_envs, seed, processes, screen_size=size, **{name: settings[name] for name in _ENVIRONMENT}
+    )
 
 
 def build(

@@ -22,9 +22,9 @@ def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def processes_for(num_envs: int) -> int:
-    """Half of the cores; the rest are the learner's."""
-    return max(1, min(usable_cores() // 2, num_envs // _MIN_ENVS_PER_PROCESS))
+def processes_for(num_envs: int, beside_learner: bool = True) -> int:
+    """A learner that runs while the games step keeps half of the cores."""
+    return max(1, min(usable_cores() // (2 if beside_learner else 1), num_envs // _MIN_ENVS_PER_PROCESS))
 
 
 class SpreadVectorEnv(SyncVectorEnv):

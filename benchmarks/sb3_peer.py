@@ -1,4 +1,4 @@
-"""Stable-Baselines3's side of versus_sb3.py, run in its own environment: GAME RECIPE ENVS WARMUP FIRST_STEP LAST_STEP."""
+"""Stable-Baselines3's side of versus_sb3.py, run in its own environment: GAME RECIPE ENVS WARMUP FIRST LAST."""
 
 import sys
 from time import perf_counter

@@ -22,7 +22,7 @@ from timing import Window, alternating, last_line, train_with
 PEER = Path(__file__).with_name("sb3_peer.py")
 WARMUP = 1000
 # The steps at which timing starts and ends. PPO's are whole rollouts.
-WINDOWS = {"dqn": (1200, 3200), "ppo": (1024, 5120)}
+WINDOWS = {"dqn": (1200, 3200), "ppo": (2048, 8192)}
 PEER_ENVS = {"dqn": (1, 8), "ppo": (8,)}
 OUR_OPTIONS = {
     "dqn": ["--preset=nature", f"--set=nb_steps_warmup={WARMUP}", "--set=eps_start=0.05", "--set=eps_end=0.05"],

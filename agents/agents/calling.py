@@ -31,8 +31,21 @@ def call_model(model: keras.Model, inputs: Any, training: bool = False) -> Any:
     # After the usual `Permute`, TensorFlow cancels the two transpositions.
     features = convolve(tf.transpose(features, (0, 3, 1, 2)), stack, skip_repeats=True)
     for layer in chain[start + length :]:
-        features = layer(features, training=training)
+        if type(layer) is keras.layers.Dense and features.shape.rank == 2 and training and _is_ordinary(layer):
+            product = _product(tf.cast(features, tf.float32), tf.convert_to_tensor(layer.kernel))
+            features = layer.activation(product + layer.bias)
+        else:
+            features = layer(features, training=training)
     return features
+
+
+@tf.custom_gradient
+def _product(rows: Any, kernel: Any) -> Any:
+    """`tf.matmul`, whose own gradient transposes the large kernel, which takes oneDNN three times as long."""
+    return tf.matmul(rows, kernel), lambda upstream: (
+        tf.transpose(tf.matmul(kernel, upstream, transpose_b=True)),
+        tf.matmul(rows, upstream, transpose_a=True),
+    )
 
 
 def _as_chain(model: keras.Model) -> list[Any]:
@@ -67,15 +80,18 @@ def _leading_convolutions(layers: list[Any]) -> tuple[list[Convolution], int]:
     return stack, len(layers)
 
 
+def _is_ordinary(layer: Any) -> bool:
+    return layer.use_bias and layer.dtype_policy.name == "float32" and layer.activity_regularizer is None
+
+
 def _is_plain(layer: Any) -> bool:
     return (
         type(layer) is keras.layers.Conv2D
         and (layer.padding, layer.data_format, layer.dilation_rate, layer.groups)
         == ("valid", "channels_last", (1, 1), 1)
-        and layer.use_bias
         and len({*layer.kernel_size}) == len({*layer.strides}) == 1
         and layer.kernel_size[0] <= _MAX_OVERLAP * layer.strides[0]
-        and layer.compute_dtype == "float32"
+        and _is_ordinary(layer)
         and worth_skipping_repeats()
     )
 

@@ -1,5 +1,7 @@
 """Starting TensorFlow without its start-up messages."""
 
+import atexit
+import gc
 import os
 import sys
 import tempfile
@@ -14,6 +16,8 @@ def start_tensorflow() -> None:
     original = os.dup(2)
     with tempfile.TemporaryFile() as messages:
         os.dup2(messages.fileno(), 2)
+        # Its million objects stay for good, and each full collection would stop the run to look through them.
+        gc.disable()
         try:
             import tensorflow as tf
 
@@ -25,5 +29,9 @@ def start_tensorflow() -> None:
             os.write(original, messages.read())
             raise
         finally:
+            gc.freeze()
+            gc.enable()
+            # Otherwise the emulator's bindings report frozen objects as leaks.
+            atexit.register(gc.unfreeze)
             os.dup2(original, 2)
             os.close(original)

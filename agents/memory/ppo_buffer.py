@@ -94,6 +94,7 @@ class PPOBuffer:
         self._columns: dict[str, Any] = {
             name: optree.tree_map(self._allocate, spec, is_leaf=_is_spec) for name, spec in specs.items()
         }
+        self._leaves = {name: optree.tree_flatten(column) for name, column in self._columns.items()}
         # For each agent, the steps stored, and how many of them belong to finished paths.
         self.lengths = [0] * self.num_agents
         self._finished = [0] * self.num_agents
@@ -111,7 +112,7 @@ class PPOBuffer:
                 raise ValueError(f"obs must be (observation, mask) with do_masking, got a {type(obs).__name__}")
             row["obs"], row["mask"] = obs[0], checked_mask(obs[1], self.num_cands)
         for name, value in row.items():
-            arrays, structure = optree.tree_flatten(self._columns[name])
+            arrays, structure = self._leaves[name]
             for array, leaf in zip(arrays, structure.flatten_up_to(value), strict=True):
                 part, shape = np.asarray(leaf), array.shape[2:]
                 if part.shape != shape and not part.size == np.prod(shape) == 1:
