@@ -7,7 +7,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from .patches import Convolution, convolve, worth_skipping_repeats
+from .patches import Convolution, convolve, shape_after, worth_skipping_repeats
 
 
 @keras.saving.register_keras_serializable("rlagents")
@@ -54,7 +54,4 @@ class FrameConvolutions(keras.layers.Layer):
         return convolve(frames, [first, *rest], self._skips_repeats and frames.dtype == tf.uint8, mean)
 
     def compute_output_shape(self, input_shape: tuple[int, ...]) -> tuple[int, ...]:
-        height, width = input_shape[2:]
-        for _, size, stride in self.stack:
-            height, width = (height - size) // stride + 1, (width - size) // stride + 1
-        return input_shape[0], height, width, self.stack[-1][0]
+        return input_shape[0], *shape_after(input_shape[2], input_shape[3], self.stack)

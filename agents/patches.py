@@ -28,6 +28,13 @@ def worth_skipping_repeats() -> bool:
     return not tf.config.list_physical_devices("GPU")
 
 
+def shape_after(height: int, width: int, geometry: Sequence[Sequence[int]]) -> tuple[int, int, int]:
+    """Rows, columns and filters after convolutions that are each given as (filters, size, stride)."""
+    for _, size, stride in geometry:
+        height, width = (height - size) // stride + 1, (width - size) // stride + 1
+    return height, width, geometry[-1][0]
+
+
 def convolve(frames: Any, stack: Sequence[Convolution], skip_repeats: bool, mean: Any = None) -> Any:
     """[B, channels, height, width] frames, less a [height, width] `mean` -> [B, rows, columns, filters].
 
@@ -51,12 +58,10 @@ def convolve(frames: Any, stack: Sequence[Convolution], skip_repeats: bool, mean
     stack = [each._replace(kernel=read(each.kernel), bias=read(each.bias)) for each in stack]
     chosen, ids = _distinct(_block_keys(blocks, mean))
     plain = tf.size(chosen) / tf.size(ids) <= _MOST_DISTINCT[first.kernel.dtype]
+    geometry = [(each.kernel.shape[-1], each.kernel.shape[0], each.stride) for each in stack]
+    nothing = tf.zeros((0, *shape_after(blocks.shape[1], blocks.shape[2], geometry)), first.kernel.dtype)
     # As one `cond`, the gradient would pair the branches' unlike tensors, and TensorFlow would log a type error.
-    once = tf.cond(
-        plain,
-        lambda: _each_patch_once(blocks, mean, stack, chosen, ids),
-        lambda: tf.zeros((0,) * 4, first.kernel.dtype),
-    )
+    once = tf.cond(plain, lambda: _each_patch_once(blocks, mean, stack, chosen, ids), lambda: nothing)
     return tf.cond(plain, lambda: once, lambda: _every_patch(blocks, mean, stack))
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import av
+import av.filter
 import numpy as np
 
 from .files import partial_name
@@ -117,4 +118,5 @@ def _with_palette(rgb: np.ndarray) -> av.VideoFrame:
     palette = np.zeros(256, ">u4")
     palette[: len(colours)] = colours | 0xFF000000
     indices = np.searchsorted(colours, packed).astype(np.uint8)
-    return av.VideoFrame.from_ndarray((indices, palette.view(np.uint8).reshape(256, 4)), format="pal8")  # type: ignore[arg-type]
+    planes: Any = indices, palette.view(np.uint8).reshape(256, 4)
+    return av.VideoFrame.from_ndarray(planes, format="pal8")
