@@ -90,8 +90,9 @@ class VideoFile:
         )
         self._stream = self._container.add_stream(self._format.codec, self._rate, dict(self._format.codec_options))
         zoom = 2 if self._format.filters else 1
-        self._stream.width, self._stream.height = width * zoom, height * zoom
-        self._stream.pix_fmt, self._stream.thread_count = self._format.pixels, 1
+        encoder = self._stream.codec_context
+        encoder.width, encoder.height = width * zoom, height * zoom
+        encoder.pix_fmt, encoder.thread_count = self._format.pixels, 1
         if self._format.filters:
             self._graph = graph = av.filter.Graph()
             source = graph.add_buffer(

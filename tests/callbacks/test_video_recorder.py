@@ -42,7 +42,8 @@ def test_avi_is_hfyu_and_equals_the_emulator_pixel_for_pixel(tmp_path):
     (path,) = record(tmp_path / "pong.avi", env, 40)
     assert np.array_equal(decoded_frames(path), screens) and len(screens) == 41
     with av.open(path) as video:
-        assert (video.streams.video[0].codec_tag, video.streams.video[0].average_rate) == ("HFYU", 15)
+        stream = video.streams.video[0]
+        assert (stream.codec_context.codec_tag, stream.average_rate) == ("HFYU", 15)
 
 
 @pytest.mark.parametrize("name", ["a.avi", "a b:c.MP4", "a.gif"])
