@@ -57,9 +57,7 @@ class Callback:
         self.env = env
 
     def _set_run(self, run: Run) -> None:
-        from .host.run import Run
-
-        if self._run is None or isinstance(self._run, Run):
+        if self._run is None or isinstance(self._run, type(run)):
             self._run = run
 
     def on_prepare(self) -> None:

@@ -7,23 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from .storage.trackable import trackable_if_loaded
+
 State = dict[str, Any]
 
 _SCALARS = (type(None), bool, int, float, str)
-
-
-class Piece(dict[str, Any]):
-    """A part of a state that never changes, so that checkpoints write it once and share it.
-
-    `key` is 32 hexadecimal digits, unique to the contents. A piece that cannot be read back is loaded as `None`.
-    """
-
-    def __init__(self, key: str, contents: State) -> None:
-        super().__init__(contents)
-        self.key = key
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Piece, (self.key, dict(self))
 
 
 def is_plain(value: Any) -> bool:
@@ -120,8 +108,6 @@ class NumpyState:
     """
 
     def __new__(cls, *arguments: Any, **keywords: Any) -> "NumpyState":
-        from .storage.trackable import trackable_if_loaded
-
         return object.__new__(trackable_if_loaded(cls))
 
     def __getattr__(self, name: str) -> Any:

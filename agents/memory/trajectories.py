@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rlcallbacks.state import Piece, State
+from rlcallbacks.state import State
+from rlcallbacks.storage.piece import Piece
 
 from ..observations import as_arrays, zeros_like
 from .observation_store import ObservationStore

@@ -8,7 +8,8 @@ from weakref import WeakKeyDictionary
 
 from rl.memory import SequentialMemory
 
-from ..state import Piece, State, attribute_state, restore_attributes
+from ..state import State, attribute_state, restore_attributes
+from ..storage.piece import Piece
 from .columns import pack, unpack
 
 PIECE_STEPS = 1024

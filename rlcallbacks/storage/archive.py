@@ -9,7 +9,7 @@ from typing import IO, Any
 
 import numpy as np
 
-from ..state import Piece
+from .piece import Piece
 
 _TREE = "tree.json"
 _SEQUENCES = {"tuple": tuple, "set": set}

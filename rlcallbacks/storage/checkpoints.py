@@ -8,9 +8,10 @@ from typing import Any
 import filelock
 
 from ..console import say
-from ..state import Piece, State
+from ..state import State
 from . import archive
 from .files import PARTIAL_PREFIX, free_name, replacing, sync_folder
+from .piece import Piece
 
 FORMAT_VERSION = 1
 
