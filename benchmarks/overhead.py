@@ -123,7 +123,7 @@ def launch(rounds):
 PARTS = {
     "idle-rl": lambda: idle("rl", 5),
     "idle-rlagents": lambda: idle("rlagents", 5),
-    "watched": lambda: watched(15),
+    "watched": lambda: watched(25),
     "launch": lambda: launch(3),
 }
 
