@@ -52,7 +52,7 @@ def measure(host: str, steps: int) -> list[float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--steps", type=int, default=300, help="timed steps at each epsilon")
+    parser.add_argument("--steps", type=int, default=700, help="timed steps at each epsilon")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--host", choices=SCRIPTS, help="measure one host once, in this process")
     args = parser.parse_args()

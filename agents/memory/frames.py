@@ -30,7 +30,7 @@ class _Block:
     """Frames in a row; frame i is `data[offsets[i]:offsets[i + 1]]`."""
 
     codec: _Codec
-    data: bytes | bytearray
+    data: bytes | bytearray | memoryview
     offsets: "array[int]"
 
 
@@ -47,7 +47,7 @@ class CompressedFrames:
         if number not in self._blocks:
             self._begin_block(number, frame)
         block = self._blocks[number]
-        if type(block.data) is bytes:
+        if not isinstance(block.data, bytearray):
             block.data = bytearray(block.data)
         block.offsets.extend(block.offsets[-1:] * (position + 1 - len(block.offsets)))
         block.data += block.codec.compress(frame)
@@ -71,7 +71,7 @@ class CompressedFrames:
         block = self._blocks.get(start // self._block_size)
         return block and {
             "dictionary": np.frombuffer(block.codec.dictionary, np.uint8),
-            "data": np.frombuffer(bytes(block.data), np.uint8),
+            "data": np.frombuffer(bytes(block.data) if type(block.data) is bytearray else block.data, np.uint8),
             "offsets": np.array(block.offsets),
         }
 
@@ -81,7 +81,8 @@ class CompressedFrames:
         number, dictionary = start // self._block_size, saved["dictionary"].tobytes()
         before = self._blocks.get(number - 1)
         codec = before.codec if before and before.codec.dictionary == dictionary else _Codec(dictionary)
-        data = saved["data"].tobytes()
+        # Not a copy, which would double the memory that a resumed run needs.
+        data = saved["data"].data
         self._blocks[number] = _Block(codec, data, array("Q", saved["offsets"].astype(np.uint64).tobytes()))
 
     def _begin_block(self, number: int, frame: bytes) -> None:
