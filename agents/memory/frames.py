@@ -57,12 +57,10 @@ class CompressedFrames:
         """Zeros where an index is -1. Each distinct frame is decoded once."""
         wanted = indices.ravel().tolist()
         frames, blocks, size = {-1: self._zeros}, self._blocks, self._block_size
-        for index in wanted:
-            if index not in frames:
-                block, position = blocks[index // size], index % size
-                frames[index] = block.codec.decompress(
-                    block.data[block.offsets[position] : block.offsets[position + 1]]
-                )
+        # In order, so that each dictionary is used while it is in the processor's cache.
+        for index in sorted(set(wanted) - {-1}):
+            block, position = blocks[index // size], index % size
+            frames[index] = block.codec.decompress(block.data[block.offsets[position] : block.offsets[position + 1]])
         joined = bytearray().join([frames[index] for index in wanted])
         return np.frombuffer(joined, self.spec.dtype).reshape(*indices.shape, *self.spec.shape)
 
