@@ -22,7 +22,12 @@ class _Codec:
         primed = zstandard.ZstdCompressionDict(dictionary)
         primed.precompute_compress(level=3)
         self.compress = zstandard.ZstdCompressor(dict_data=primed, write_dict_id=False).compress
-        self.decompress = zstandard.ZstdDecompressor(primed).decompress
+        self._decompressor = zstandard.ZstdDecompressor(primed)
+
+    def decompress_into(self, frames: np.ndarray, parts: list[Any]) -> None:
+        """One call for all of them, which leaves Python's lock free meanwhile."""
+        filled = self._decompressor.stream_reader(b"".join(parts), read_across_frames=True).readinto(frames.data)
+        assert filled == frames.nbytes
 
 
 @dataclass(slots=True)
@@ -38,7 +43,7 @@ class CompressedFrames:
     def __init__(self, spec: ArraySpec, capacity: int, block_size: int) -> None:
         self.spec, self._capacity, self._block_size = spec, capacity, block_size
         self._blocks: dict[int, _Block] = {}
-        self._zeros = np.zeros(spec.shape, spec.dtype).tobytes()
+        self._frame_bytes = np.empty(spec.shape, spec.dtype).nbytes
 
     def append(self, index: int, value: np.ndarray) -> None:
         """Indices must rise, but may skip."""
@@ -55,14 +60,17 @@ class CompressedFrames:
 
     def gather(self, indices: np.ndarray) -> np.ndarray:
         """Zeros where an index is -1. Each distinct frame is decoded once."""
-        wanted = indices.ravel().tolist()
-        frames, blocks, size = {-1: self._zeros}, self._blocks, self._block_size
-        # In order, so that each dictionary is used while it is in the processor's cache.
-        for index in sorted(set(wanted) - {-1}):
-            block, position = blocks[index // size], index % size
-            frames[index] = block.codec.decompress(block.data[block.offsets[position] : block.offsets[position + 1]])
-        joined = bytearray().join([frames[index] for index in wanted])
-        return np.frombuffer(joined, self.spec.dtype).reshape(*indices.shape, *self.spec.shape)
+        distinct, places = np.unique(indices, return_inverse=True)
+        packed: dict[_Codec, list[Any]] = {}
+        for index in distinct[distinct >= 0].tolist():
+            block, position = self._blocks[index // self._block_size], index % self._block_size
+            packed.setdefault(block.codec, []).append(block.data[block.offsets[position] : block.offsets[position + 1]])
+        frames = np.empty((len(distinct), *self.spec.shape), self.spec.dtype)
+        frames[: (row := np.count_nonzero(distinct < 0))] = 0
+        # A codec serves blocks in a row, so its frames are in a row too.
+        for codec, parts in packed.items():
+            codec.decompress_into(frames[row : (row := row + len(parts))], parts)
+        return frames.take(places.reshape(indices.shape), axis=0)
 
     def export(self, start: int, stop: int) -> Any:
         """The block that holds these indices. A full one is shared, not copied."""
@@ -100,7 +108,7 @@ class CompressedFrames:
         block = self._blocks[number]
         held = np.flatnonzero(np.diff(block.offsets))
         # An odd stride, since environments take turns.
-        chosen = held[:: len(held) * len(self._zeros) // _TRAINING_BYTES | 1] + number * self._block_size
+        chosen = held[:: len(held) * self._frame_bytes // _TRAINING_BYTES | 1] + number * self._block_size
         samples: list[Any] = [frame.tobytes() for frame in self.gather(chosen)]
         try:
             return _Codec(zstandard.train_dictionary(_DICTIONARY_BYTES, samples, k=1024, d=8, steps=1).as_bytes())
