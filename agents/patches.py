@@ -1,5 +1,6 @@
 """Fast forms of a stack of unpadded convolutions over frames. Each has the values and gradients of the ordinary one."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -50,11 +51,14 @@ def convolve(frames: Any, stack: Sequence[Convolution], skip_repeats: bool, mean
     first = first._replace(kernel=tf.reshape(kernel, (span, span, channels * size * size, -1)), stride=1)
     if mean is not None:
         mean = _as_blocks(tf.tile(mean[None, None], (1, channels, 1, 1)), size)
-    blocks, stack = _as_blocks(frames, size), [first, *stack[1:]]
+    blocks, stack = _as_blocks(frames, size, differentiable=not skip_repeats), [first, *stack[1:]]
     if not skip_repeats or first.kernel.dtype not in _MOST_DISTINCT:
         return _every_patch(blocks, mean, stack)
+    if frames.shape[0] == 1:
+        # One state has too few repeats to pay for finding them.
+        return _as_products(blocks, mean, stack)
     # Variables are read here, so that the branches and their gradients deal in plain tensors.
-    blocks, read = tf.stop_gradient(blocks), tf.convert_to_tensor
+    read = tf.convert_to_tensor
     stack = [each._replace(kernel=read(each.kernel), bias=read(each.bias)) for each in stack]
     chosen, ids = _distinct(_block_keys(blocks, mean))
     plain = tf.size(chosen) / tf.size(ids) <= _MOST_DISTINCT[first.kernel.dtype]
@@ -65,24 +69,53 @@ def convolve(frames: Any, stack: Sequence[Convolution], skip_repeats: bool, mean
     return tf.cond(plain, lambda: once, lambda: _every_patch(blocks, mean, stack))
 
 
-def _as_blocks(frames: Any, size: int) -> Any:
+def _as_blocks(frames: Any, size: int, differentiable: bool = True) -> Any:
     _, channels, height, width = frames.shape
-    pieces = tf.reshape(frames, (-1, channels, height // size, size, width // size, size))
-    if frames.dtype == tf.uint8 and (word := _WORDS.get(size)):
-        # A block's row moves as one word instead of byte by byte.
-        moved = tf.bitcast(tf.transpose(tf.bitcast(pieces, word), (0, 2, 4, 1, 3)), frames.dtype)
+    # A block's row moves in words instead of pixel by pixel, but no gradient passes the change of type.
+    word = _WORDS.get(math.gcd(size * frames.dtype.size, max(_WORDS)))
+    grid, order = (-1, channels, height // size, size, width // size), (0, 2, 4, 1, 3, 5)
+    if word and word.size > frames.dtype.size and (frames.dtype.is_integer or not differentiable):
+        pixels = word.size // frames.dtype.size
+        words = tf.bitcast(tf.reshape(tf.stop_gradient(frames), (*grid, size // pixels, pixels)), word)
+        moved = tf.bitcast(tf.transpose(words, order), frames.dtype)
     else:
-        moved = tf.transpose(pieces, (0, 2, 4, 1, 3, 5))
+        moved = tf.transpose(tf.reshape(frames, (*grid, size)), order)
     return tf.reshape(moved, (-1, height // size, width // size, channels * size * size))
 
 
 def _every_patch(blocks: Any, mean: Any, stack: Sequence[Convolution]) -> Any:
-    features = tf.cast(blocks, stack[0].kernel.dtype)
-    if mean is not None:
-        features -= mean
+    features = _centred(blocks, mean, stack)
     for kernel, bias, stride, activation in stack:
         features = activation(tf.nn.bias_add(tf.nn.conv2d(features, kernel, stride, "VALID"), bias))
     return features
+
+
+def _as_products(blocks: Any, mean: Any, stack: Sequence[Convolution]) -> Any:
+    """For one state. Its feature maps are tables with a row for each position."""
+    table, sides = tf.reshape(_centred(blocks, mean, stack), (-1, blocks.shape[-1])), blocks.shape[1:3]
+    for convolution in stack:
+        covered = _covered(*sides, convolution)
+        table, sides = _on_patches(table, tf.constant(covered), convolution), covered.shape[:2]
+    return tf.reshape(table, (1, *sides, table.shape[-1]))
+
+
+def _centred(blocks: Any, mean: Any, stack: Sequence[Convolution]) -> Any:
+    features = tf.cast(blocks, stack[0].kernel.dtype)
+    return features if mean is None else features - mean
+
+
+def _covered(height: int, width: int, convolution: Convolution) -> np.ndarray:
+    """[rows, columns, size, size]: the numbers of the positions beneath each output."""
+    positions = np.arange(height * width, dtype=np.int32).reshape(height, width)
+    windows = np.lib.stride_tricks.sliding_window_view(positions, tuple(convolution.kernel.shape[:2]))
+    return windows[:: convolution.stride, :: convolution.stride]
+
+
+def _on_patches(table: Any, patches: Any, convolution: Convolution) -> Any:
+    """A row of outputs for each patch, which is given as the rows of `table` that it covers."""
+    kernel = tf.reshape(convolution.kernel, (-1, convolution.kernel.shape[-1]))
+    inputs = tf.reshape(_look_up(table, patches), (-1, kernel.shape[0]))
+    return convolution.activation(tf.nn.bias_add(tf.matmul(inputs, kernel), convolution.bias))
 
 
 def _block_keys(blocks: Any, mean: Any) -> Any:
@@ -98,20 +131,16 @@ def _block_keys(blocks: Any, mean: Any) -> Any:
 def _each_patch_once(blocks: Any, mean: Any, stack: Sequence[Convolution], chosen: Any, ids: Any) -> Any:
     """Each feature map is held as a table of its distinct vectors, and `ids`, the table's row for each position."""
     _, height, width, depth = blocks.shape
-    table = tf.cast(tf.gather(tf.reshape(blocks, (-1, depth)), chosen), stack[0].kernel.dtype)
-    if mean is not None:
-        table -= tf.gather(tf.reshape(mean, (-1, depth)), chosen % (height * width))
-    for kernel, bias, stride, activation in stack:
-        size, _, channels, filters = kernel.shape
-        positions = np.arange(height * width, dtype=np.int32).reshape(height, width)
-        covered = np.lib.stride_tricks.sliding_window_view(positions, (size, size))[::stride, ::stride]
+    beneath = None if mean is None else tf.gather(tf.reshape(mean, (-1, depth)), chosen % (height * width))
+    table = _centred(tf.gather(tf.reshape(blocks, (-1, depth)), chosen), beneath, stack)
+    for convolution in stack:
+        covered = _covered(height, width, convolution)
         patches = tf.gather(tf.reshape(ids, (-1, height * width)), covered.ravel(), axis=1)
-        patches = tf.reshape(patches, (-1, size * size))
+        patches = tf.reshape(patches, (-1, covered[0, 0].size))
         chosen, ids = _distinct(_hashes(patches))
-        inputs = tf.reshape(_look_up(table, tf.gather(patches, chosen)), (-1, size * size * channels))
-        table = activation(tf.nn.bias_add(tf.matmul(inputs, tf.reshape(kernel, (-1, filters))), bias))
+        table = _on_patches(table, tf.gather(patches, chosen), convolution)
         height, width = covered.shape[:2]
-    return tf.reshape(_look_up(table, ids), (-1, height, width, filters))
+    return tf.reshape(_look_up(table, ids), (-1, height, width, table.shape[-1]))
 
 
 def _hashes(rows: Any) -> Any:

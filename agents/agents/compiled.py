@@ -1,6 +1,7 @@
 """Running Keras models fast: functions traced once, Adam as one operation, and all variables as state."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import keras
@@ -8,7 +9,7 @@ import numpy as np
 import optree
 import tensorflow as tf
 
-_LARGE_BYTES, _ALIGNMENT = 2**18, 64
+_ALIGNMENT = 64
 
 # Once glibc has seen a block this large freed, it reuses batch-sized ones instead of faulting in new pages for each.
 np.empty(31 * 2**20, np.uint8)
@@ -17,7 +18,7 @@ np.empty(31 * 2**20, np.uint8)
 class Compiled:
     """Calls `function` on nests of NumPy arrays as one graph, traced once for each layout, and returns arrays.
 
-    With `any_batch`, one trace serves every size of the first axis, which the results must have too.
+    With `any_batch`, one trace serves every size of the first axis above 1, which the results must have too.
     """
 
     def __init__(self, function: Callable[..., Any], any_batch: bool = False) -> None:
@@ -25,33 +26,51 @@ class Compiled:
         self._traces: dict[Any, Any] = {}
 
     def __call__(self, *arguments: Any) -> Any:
-        leaves = optree.tree_leaves(arguments)
-        if self._any_batch and all(np.shape(leaf)[:1] == (1,) for leaf in leaves):
-            # For a batch of one, oneDNN falls back on a reference convolution that is many times slower than two rows.
-            twice = optree.tree_map(lambda leaf: np.repeat(leaf, 2, axis=0), arguments)
-            return optree.tree_map(lambda rows: rows[:1], self.prepare(*twice)())
         return self.prepare(*arguments)()
 
     def prepare(self, *arguments: Any) -> Callable[[], Any]:
         """Trace and copy the arguments now, and return the call, which spends almost no time in Python."""
         leaves, structure = optree.tree_flatten(arguments)
         tensors = [_as_tensor(leaf) for leaf in leaves]
-        shapes = [
-            (None, *np.shape(leaf)[1:]) if self._any_batch and np.ndim(leaf) else np.shape(leaf) for leaf in leaves
-        ]
+        shapes: list[Any] = [np.shape(leaf) for leaf in leaves]
+        one_row = self._any_batch and all(shape[:1] == (1,) for shape in shapes)
+        if self._any_batch and not one_row:
+            shapes = [shape and (None, *shape[1:]) for shape in shapes]
         key = (structure, *shapes, *(tensor.dtype for tensor in tensors))
         if key not in self._traces:
-            flat = tf.function(lambda *inputs: self._function(*structure.unflatten(inputs)), autograph=False)
             specs = [tf.TensorSpec(shape, tensor.dtype) for shape, tensor in zip(shapes, tensors, strict=True)]
-            self._traces[key] = flat.get_concrete_function(*specs)
-        trace = self._traces[key]
-        return lambda: optree.tree_map(lambda tensor: tensor.numpy(), trace(*tensors))
+            self._traces[key] = _trace(lambda *inputs: self._function(*structure.unflatten(inputs)), specs, one_row)
+        return partial(self._traces[key], tensors)
+
+
+def _trace(function: Callable[..., Any], specs: list[Any], one_row: bool = False) -> Callable[[list[Any]], Any]:
+    structure: Any = None
+
+    def flat(*inputs: Any) -> list[Any]:
+        nonlocal structure
+        outputs, structure = optree.tree_flatten(function(*inputs))
+        return outputs
+
+    def on_two_rows(*inputs: Any) -> Any:
+        return optree.tree_map(lambda rows: rows[:1], function(*(tf.concat([row, row], 0) for row in inputs)))
+
+    trace = tf.function(flat, autograph=False).get_concrete_function(*specs)
+    if one_row and any("Conv" in operation.type for operation in trace.graph.get_operations()):
+        # Without AVX-512, oneDNN convolves one row with reference code that is many times slower than two rows.
+        return _trace(on_two_rows, specs)
+
+    def call(tensors: list[Any]) -> Any:
+        # `trace(*tensors)` would check the arguments' types again, which takes as long as a small network.
+        outputs = trace.inference_fn.call_flat(*tensors, *trace.captured_inputs)
+        return structure.unflatten([tensor.numpy() for tensor in outputs or ()])
+
+    return call
 
 
 def _as_tensor(leaf: Any) -> Any:
     array = np.asarray(leaf)
     dtype = np.dtype(np.float32 if array.dtype in (np.float64, object) else array.dtype)
-    if array.nbytes < _LARGE_BYTES:
+    if dtype.kind not in "fiu" or not array.size:
         return tf.constant(array.astype(dtype, copy=False))
     # `tf.constant` would copy twice. TensorFlow can take over memory that is aligned.
     room = np.empty(array.size * dtype.itemsize + _ALIGNMENT, np.uint8)
