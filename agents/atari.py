@@ -10,6 +10,7 @@ import gymnasium
 import numpy as np
 
 from rlcallbacks import checks
+from rlcallbacks.host.game_state import emulator_state, restore_emulator
 from rlcallbacks.state import State, new_generator
 
 from .games import find_game
@@ -119,11 +120,11 @@ class AtariEnv(Serializable, gymnasium.Env[np.ndarray, int]):
         return self.ale.getScreenRGB()
 
     def get_state(self) -> State:
-        emulator = np.frombuffer(self.ale.cloneState(include_rng=True).serialize(), np.uint8)
-        return {"emulator": emulator, "held": self._held, "generator": self.np_random.bit_generator.state}
+        generator = self.np_random.bit_generator.state
+        return {"emulator": emulator_state(self.ale), "held": self._held, "generator": generator}
 
     def set_state(self, state: State) -> None:
-        self.ale.restoreState(ale_py.ALEState(state["emulator"].tobytes()))
+        restore_emulator(self.ale, state["emulator"])
         self._held = state["held"]
         self.np_random.bit_generator.state = state["generator"]
 

@@ -1,6 +1,5 @@
 """keras-rl's own callbacks, with the attributes that people's subclasses rely on."""
 
-import inspect
 import json
 from time import perf_counter
 from typing import Any
@@ -10,6 +9,7 @@ import numpy as np
 from rlcallbacks import checks
 from rlcallbacks.callback import Callback
 from rlcallbacks.console import say
+from rlcallbacks.host.pictures import takes_mode
 from rlcallbacks.state import State
 from rlcallbacks.storage.files import replacing
 
@@ -181,8 +181,7 @@ class Visualizer(Callback):
     """Calls an old-style `render(mode="human")`. A gymnasium environment made with that mode draws by itself."""
 
     def on_train_begin(self, logs: Any = None) -> None:
-        render = getattr(self.env, "render", None)
-        self._draws = render is not None and "mode" in inspect.signature(render).parameters
+        self._draws = takes_mode(self.env)
 
     def on_action_end(self, action: Any, logs: Any = None) -> None:
         if self._draws:

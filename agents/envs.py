@@ -1,18 +1,19 @@
-"""Environment wrappers that can travel to workers, and spaces as array specs."""
+"""Environment wrappers that can travel to workers."""
 
 import inspect
-from typing import Any, NamedTuple
+from typing import Any
 
 import gymnasium
 import numpy as np
-import optree
 from gymnasium import spaces
 from gymnasium.utils import RecordConstructorArgs
 
 from rlcallbacks import checks
 
+from .env_specs import EnvSpec, env_spec
 from .serializable import Serializable
-from .specs import ArraySpec
+
+__all__ = ["EnvSpec", "NormalizedBoxEnv", "ProxyEnv", "env_spec"]
 
 # Keeps an observation that never varied from being divided by zero.
 _MIN_STD = 1e-8
@@ -103,32 +104,3 @@ class NormalizedBoxEnv(ProxyEnv):
         if np.min(std) < 0:
             raise ValueError(f"obs_std must not be negative, got {std!r}")
         self.obs_mean, self.obs_std = np.array(mean, np.float64), np.array(std, np.float64)
-
-
-class EnvSpec(NamedTuple):
-    """`ArraySpec`s, nested as the spaces are."""
-
-    observation: Any
-    action: Any
-
-    def to_tensor_specs(self) -> "EnvSpec":
-        """The same nest of `tf.TensorSpec`s."""
-        return EnvSpec(*(optree.tree_map(ArraySpec.to_tensor_spec, nest) for nest in self))
-
-
-def env_spec(env: Any) -> EnvSpec:
-    """The shapes and types of one observation and one action, also for a vector environment."""
-    prefix = "single_" if isinstance(env, gymnasium.vector.VectorEnv) else ""
-    return EnvSpec(
-        _spec_of(getattr(env, f"{prefix}observation_space")), _spec_of(getattr(env, f"{prefix}action_space"))
-    )
-
-
-def _spec_of(space: Any) -> Any:
-    if isinstance(space, spaces.Dict):
-        return {name: _spec_of(part) for name, part in space.items()}
-    if isinstance(space, spaces.Tuple):
-        return tuple(map(_spec_of, space))
-    if getattr(space, "shape", None) is None:
-        raise ValueError(f"env must have spaces of a fixed shape, got {space}")
-    return ArraySpec(space.shape, space.dtype)

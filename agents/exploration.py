@@ -6,16 +6,11 @@ import numpy as np
 from gymnasium import spaces
 
 from rlcallbacks import checks, schedules
+from rlcallbacks.host.environments import split_info
 from rlcallbacks.state import new_generator
 
 from .policy import EpsGreedyQPolicy
 from .serializable import Serializable
-
-
-def split_action(result: Any) -> tuple[Any, dict[str, Any]]:
-    """A policy's `get_action` may return the action, or the action and a dict of details."""
-    with_info = isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], dict)
-    return result if with_info else (result, {})
 
 
 class ExplorationStrategy(Serializable):
@@ -25,7 +20,7 @@ class ExplorationStrategy(Serializable):
         raise NotImplementedError
 
     def get_action(self, t: int, policy: Any, *arguments: Any, **keywords: Any) -> tuple[Any, dict[str, Any]]:
-        action, info = split_action(policy.get_action(*arguments, **keywords))
+        action, info = split_info(policy.get_action(*arguments, **keywords))
         return self.get_action_from_raw_action(action, t=t), info
 
     def reset(self) -> None:

@@ -20,10 +20,6 @@ class Game:
     settings: dict[str, Any] = field(default_factory=dict)
 
 
-def _plain(name: str) -> str:
-    return "".join(filter(str.isalnum, name.lower()))
-
-
 def _title(rom: str) -> str:
     return rom.title().replace("_", "")
 
@@ -39,13 +35,13 @@ def find_game(name: str) -> Game:
     if not isinstance(name, str):
         raise ValueError(f"game must be the name of an Atari game, got {name!r}")
     specs = _registered()
-    roms = {_plain(spec.kwargs["game"]): spec.kwargs["game"] for spec in specs.values()}
-    if rom := roms.get(_plain(name)):
+    roms = {checks.plain_name(spec.kwargs["game"]): spec.kwargs["game"] for spec in specs.values()}
+    if rom := roms.get(checks.plain_name(name)):
         return Game(_title(rom), rom)
     # Every game here skips four frames, so the dropped Deterministic ids equal the NoFrameskip ones.
-    wanted = _plain(name).replace("deterministic", "noframeskip")
+    wanted = checks.plain_name(name).replace("deterministic", "noframeskip")
     for known, spec in specs.items():
-        if wanted in (_plain(known), _plain(known.removeprefix("ALE/"))):
+        if wanted in (checks.plain_name(known), checks.plain_name(known.removeprefix("ALE/"))):
             return Game(known, spec.kwargs["game"], spec.kwargs)
     choices = specs if re.search(r"-v\d|/", name) else map(_title, roms.values())
     raise ValueError(f"There is no Atari game called {name!r}.{checks.suggestion(name, choices)}")

@@ -41,7 +41,7 @@ def convolve(frames: Any, stack: Sequence[Convolution], skip_repeats: bool, mean
 
     The first stride must divide the first kernel and the frames. That convolution then runs over stride x stride
     pixel blocks. With `skip_repeats`, `frames` get no gradient, and in a batch that is plain enough a patch that occurs
-    several times is computed once.
+    several times is computed once. One state is then convolved by matrix products.
     """
     first, channels = stack[0], frames.shape[1]
     size, span = first.stride, first.kernel.shape[0] // first.stride
@@ -92,9 +92,9 @@ def _every_patch(blocks: Any, mean: Any, stack: Sequence[Convolution]) -> Any:
 
 def _as_products(blocks: Any, mean: Any, stack: Sequence[Convolution]) -> Any:
     """For one state. Its feature maps are tables with a row for each position."""
-    table, sides = tf.reshape(_centred(blocks, mean, stack), (-1, blocks.shape[-1])), blocks.shape[1:3]
+    table, sides = tf.reshape(_centred(blocks, mean, stack), (-1, blocks.shape[-1])), tuple(blocks.shape[1:3])
     for convolution in stack:
-        covered = _covered(*sides, convolution)
+        covered = _covered(sides, convolution)
         table, sides = _on_patches(table, tf.constant(covered), convolution), covered.shape[:2]
     return tf.reshape(table, (1, *sides, table.shape[-1]))
 
@@ -104,9 +104,9 @@ def _centred(blocks: Any, mean: Any, stack: Sequence[Convolution]) -> Any:
     return features if mean is None else features - mean
 
 
-def _covered(height: int, width: int, convolution: Convolution) -> np.ndarray:
+def _covered(sides: Sequence[int], convolution: Convolution) -> np.ndarray:
     """[rows, columns, size, size]: the numbers of the positions beneath each output."""
-    positions = np.arange(height * width, dtype=np.int32).reshape(height, width)
+    positions = np.arange(math.prod(sides), dtype=np.int32).reshape(sides)
     windows = np.lib.stride_tricks.sliding_window_view(positions, tuple(convolution.kernel.shape[:2]))
     return windows[:: convolution.stride, :: convolution.stride]
 
@@ -134,7 +134,7 @@ def _each_patch_once(blocks: Any, mean: Any, stack: Sequence[Convolution], chose
     beneath = None if mean is None else tf.gather(tf.reshape(mean, (-1, depth)), chosen % (height * width))
     table = _centred(tf.gather(tf.reshape(blocks, (-1, depth)), chosen), beneath, stack)
     for convolution in stack:
-        covered = _covered(height, width, convolution)
+        covered = _covered((height, width), convolution)
         patches = tf.gather(tf.reshape(ids, (-1, height * width)), covered.ravel(), axis=1)
         patches = tf.reshape(patches, (-1, covered[0, 0].size))
         chosen, ids = _distinct(_hashes(patches))

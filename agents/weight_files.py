@@ -9,9 +9,8 @@ import tensorflow as tf
 
 from rlcallbacks import checks
 from rlcallbacks.console import say
-from rlcallbacks.host.driver import weights_by_layer
 from rlcallbacks.storage.files import free_name, replacing
-from rlcallbacks.storage.weights import read_weights, write_weights
+from rlcallbacks.storage.weights import read_weights, weights_by_layer, write_weights
 
 
 def save_weights(model: keras.Model, filepath: checks.PathLike, overwrite: bool) -> None:

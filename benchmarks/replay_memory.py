@@ -17,7 +17,7 @@ from time import perf_counter
 
 import psutil
 
-from rlagents.cli.quiet import start_tensorflow
+from rlagents.cli.startup import start_tensorflow
 from rlagents.memory import PrioritizedMemory, SequentialMemory
 from rlagents.presets import build
 from rlcallbacks import CheckpointSaver

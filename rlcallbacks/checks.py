@@ -41,6 +41,11 @@ def positive(name: str, value: Any) -> float:
     return float(value)
 
 
+def plain_name(name: str) -> str:
+    """The same for every spelling: without letter case, spaces and punctuation."""
+    return "".join(filter(str.isalnum, name.lower()))
+
+
 def suggestion(word: str, known: Iterable[str]) -> str:
     """A sentence that offers the closest known name, or an empty string."""
     by_lower_case = {name.lower(): name for name in known}

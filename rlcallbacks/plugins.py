@@ -31,8 +31,8 @@ def origin(entry: EntryPoint) -> str:
 
 def full_name(name: str) -> str:
     """`name` may be in any letter case, with or without underscores."""
-    entries = available()
-    matches = [name] if name in entries else [known for known in entries if _plain(known) == _plain(name)]
+    entries, plain = available(), checks.plain_name(name)
+    matches = [name] if name in entries else [known for known in entries if checks.plain_name(known) == plain]
     if len(matches) != 1:
         hint = f" It could be {' or '.join(matches)}." if matches else checks.suggestion(name, entries)
         raise PluginError(f"There is no callback called {name!r}.{hint} `rlcallbacks list` shows them all.")
@@ -60,7 +60,3 @@ def create(name: str, arguments: Mapping[str, Any], defaults: Mapping[str, Any] 
     except TypeError as error:
         raise PluginError(f"{name}: {error}. Give it under [callbacks.{name}] in a --config file.") from None
     return factory(*bound.args, **bound.kwargs)
-
-
-def _plain(name: str) -> str:
-    return "".join(filter(str.isalnum, name.lower()))

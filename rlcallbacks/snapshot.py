@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 import optree
 
-from .host.driver import Driver, Setting, settings_of
+from .host.driver import Driver
 from .host.run import Run
+from .host.settings import Setting, settings_of
 from .state import State, global_generators, restore_global_generators
 from .storage.checkpoints import CheckpointError
 

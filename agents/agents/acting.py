@@ -10,8 +10,8 @@ import numpy as np
 import optree
 import tensorflow as tf
 
-from rlcallbacks.host.driver import Setting, settings_of
 from rlcallbacks.host.lane import Lane
+from rlcallbacks.host.settings import Setting, settings_of
 from rlcallbacks.state import State, new_generator, restore, state_of
 
 from ..core import AgentDriver

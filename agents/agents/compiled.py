@@ -1,10 +1,9 @@
-"""Running Keras models fast: functions traced once, Adam as one operation, and all variables as state."""
+"""Functions that are traced once, and then called on arrays with little overhead."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-import keras
 import numpy as np
 import optree
 import tensorflow as tf
@@ -18,7 +17,8 @@ np.empty(31 * 2**20, np.uint8)
 class Compiled:
     """Calls `function` on nests of NumPy arrays as one graph, traced once for each layout, and returns arrays.
 
-    With `any_batch`, one trace serves every size of the first axis above 1, which the results must have too.
+    With `any_batch`, one trace serves every size of the first axis, which the results of a direct call must have
+    too. A direct call on one row gets a trace of its own.
     """
 
     def __init__(self, function: Callable[..., Any], any_batch: bool = False) -> None:
@@ -26,14 +26,14 @@ class Compiled:
         self._traces: dict[Any, Any] = {}
 
     def __call__(self, *arguments: Any) -> Any:
-        return self.prepare(*arguments)()
+        one_row = self._any_batch and all(np.shape(leaf)[:1] == (1,) for leaf in optree.tree_leaves(arguments))
+        return self.prepare(*arguments, one_row=one_row)()
 
-    def prepare(self, *arguments: Any) -> Callable[[], Any]:
+    def prepare(self, *arguments: Any, one_row: bool = False) -> Callable[[], Any]:
         """Trace and copy the arguments now, and return the call, which spends almost no time in Python."""
         leaves, structure = optree.tree_flatten(arguments)
         tensors = [_as_tensor(leaf) for leaf in leaves]
         shapes: list[Any] = [np.shape(leaf) for leaf in leaves]
-        one_row = self._any_batch and all(shape[:1] == (1,) for shape in shapes)
         if self._any_batch and not one_row:
             shapes = [shape and (None, *shape[1:]) for shape in shapes]
         key = (structure, *shapes, *(tensor.dtype for tensor in tensors))
@@ -77,53 +77,3 @@ def _as_tensor(leaf: Any) -> Any:
     aligned = np.ndarray(array.shape, dtype, room, -room.ctypes.data % _ALIGNMENT)
     aligned[...] = array
     return tf.experimental.dlpack.from_dlpack(aligned.__dlpack__())
-
-
-def build_optimizer(optimizer: Any, variables: Sequence[Any]) -> keras.Optimizer:
-    """Accepts a name too. Its variables exist afterwards, so a checkpoint can be restored before the first update."""
-    if not isinstance(optimizer, keras.Optimizer | str):
-        raise ValueError(f"optimizer must be a Keras 3 optimizer or its name, got {optimizer!r}")
-    optimizer = keras.optimizers.get(optimizer)
-    if not optimizer.built:
-        optimizer.build(list(variables))
-    return optimizer
-
-
-def apply_gradients(optimizer: keras.Optimizer, gradients: Sequence[Any], variables: Sequence[Any]) -> None:
-    """`optimizer.apply`, with Adam's dozen passes over the weights fused into one. Call it while tracing."""
-    if type(optimizer) is not keras.optimizers.Adam or optimizer.amsgrad:
-        optimizer.apply(gradients, variables)
-        return
-
-    def update_step(gradient: Any, variable: Any, learning_rate: Any) -> None:
-        index, dtype = optimizer._get_variable_index(variable), variable.dtype
-        betas = [tf.cast(beta, dtype) for beta in (optimizer.beta_1, optimizer.beta_2)]
-        tf.raw_ops.ResourceApplyAdam(
-            var=variable.handle,
-            m=optimizer._momentums[index].value.handle,
-            v=optimizer._velocities[index].value.handle,
-            beta1_power=betas[0] ** tf.cast(count, dtype),
-            beta2_power=betas[1] ** tf.cast(count, dtype),
-            lr=tf.cast(learning_rate, dtype),
-            beta1=betas[0],
-            beta2=betas[1],
-            epsilon=tf.cast(optimizer.epsilon, dtype),
-            grad=tf.convert_to_tensor(gradient),
-        )
-
-    count = optimizer.iterations + 1
-    # Clipping, weight decay and schedules stay Keras's own.
-    optimizer.update_step = update_step
-    try:
-        optimizer.apply(gradients, variables)
-    finally:
-        del optimizer.update_step
-
-
-def values_of(variables: Sequence[Any]) -> list[np.ndarray]:
-    return [np.asarray(variable.numpy()) for variable in variables]
-
-
-def assign(variables: Sequence[Any], values: Sequence[np.ndarray]) -> None:
-    for variable, value in zip(variables, values, strict=True):
-        variable.assign(value)

@@ -18,10 +18,11 @@ from ..memory import EmptyMemoryError, SequentialMemory
 from ..observations import as_arrays, stack_windows
 from ..policy import EpsGreedyQPolicy, GreedyQPolicy
 from .calling import call_model
-from .compiled import Compiled, build_optimizer
+from .compiled import Compiled
 from .dqn_driver import DQNDriver, ForwardBackwardDriver, OverlappingDriver
 from .dqn_update import TrailingWeights, Update
 from .network_agent import NetworkAgent
+from .optimizers import build_optimizer
 from .q_heads import with_head
 
 _ADAPTATION_SAMPLE = 1024
@@ -199,11 +200,7 @@ class DQNAgent(NetworkAgent):
         rows = []
         for indices, measured, errors in filter(None, results):
             *row, td_error, norm = measured.tolist()
-            if not math.isfinite(row[0]):
-                raise FloatingPointError(
-                    f"The loss became {row[0]} at step {self.step:,}. Look for NaN or huge values in the rewards and "
-                    "observations, or lower the learning rate."
-                )
+            self._check_loss(row[0])
             self.memory.update_priorities(indices, errors)
             self.scalar_step_metrics |= {"td_error": td_error} | ({} if math.isnan(norm) else {"gradient_norm": norm})
             rows.append(row + self._from_helpers("metrics"))

@@ -10,7 +10,9 @@ import tensorflow as tf
 from .. import losses
 from ..layers import Expectation, noise_on
 from .calling import call_model
-from .compiled import Compiled, apply_gradients, assign, values_of
+from .compiled import Compiled
+from .optimizers import apply_gradients
+from .variables import assign, values_of
 
 # The norm is one more pass over all gradients, and only logs need it.
 _UPDATES_PER_NORM = 16

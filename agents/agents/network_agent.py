@@ -1,5 +1,6 @@
 """What DQN and PPO share: one Keras model, its optimizer, its weight files and its state."""
 
+import math
 from concurrent.futures import Future
 from typing import Any
 
@@ -12,7 +13,7 @@ from rlcallbacks.state import State, new_generator
 from .. import weight_files
 from ..core import Agent, Processor
 from ..observations import as_object_array
-from .compiled import assign, values_of
+from .variables import assign, values_of
 
 
 class NetworkAgent(Agent):
@@ -77,6 +78,13 @@ class NetworkAgent(Agent):
             assign(variables, values)
         assign(self._seed_variables(), state["model_seeds"])
         self.generator.bit_generator.state = state["generator"]
+
+    def _check_loss(self, loss: float) -> None:
+        if not math.isfinite(loss):
+            raise FloatingPointError(
+                f"The loss became {loss} at step {self.step:,}. Look for NaN or huge values in the rewards and "
+                "observations, or lower the learning rate."
+            )
 
     def _settled_optimizer_variables(self) -> list[Any]:
         if not self.compiled:

@@ -13,8 +13,9 @@ from rlcallbacks import checks
 from .. import networks
 from ..observations import select
 from .calling import call_model
-from .compiled import Compiled, apply_gradients, build_optimizer
+from .compiled import Compiled
 from .network_agent import NetworkAgent
+from .optimizers import apply_gradients, build_optimizer
 from .ppo_distributions import Gaussian, WithLogDeviation, distribution_for, split_outputs
 from .ppo_driver import PPODriver
 
@@ -110,11 +111,7 @@ class PPOAgent(NetworkAgent):
         for _ in range(self.nb_epochs):
             for indices in np.array_split(self.generator.permutation(size), math.ceil(size / self.batch_size)):
                 rows.append(self._update.prepare(select(rollout, indices))())
-                if not np.isfinite(loss := rows[-1][0]):
-                    raise FloatingPointError(
-                        f"The loss became {loss} at step {self.step:,}. Look for NaN or huge values in the rewards "
-                        "and observations, or lower the learning rate."
-                    )
+                self._check_loss(rows[-1][0])
         *means, self.scalar_step_metrics["gradient_norm"] = np.mean(rows, axis=0).tolist()
         return [*means, *getattr(self.processor, "metrics", ())]
 

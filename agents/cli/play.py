@@ -15,8 +15,8 @@ from rlcallbacks.storage.weights import read_notes
 
 from .. import presets
 from ..atari import AtariEnv
-from .quiet import start_tensorflow
 from .run_folder import RunFolder
+from .startup import start_tensorflow
 
 # Above every seed of training and evaluation.
 _PLAY_SEED_OFFSET = 2**33

@@ -10,7 +10,7 @@ from rlcallbacks.console import say
 from .. import presets, rollouts
 from ..spread import usable_cores
 from .options import Options
-from .quiet import start_tensorflow
+from .startup import start_tensorflow
 from .workers import remote_games
 
 _EVALUATION_GAMES = 3

@@ -5,7 +5,7 @@ from typing import Any
 
 from .. import presets, rollouts
 from .options import Options
-from .quiet import start_tensorflow
+from .startup import start_tensorflow
 
 
 def remote_games(options: Options) -> Any:

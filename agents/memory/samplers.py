@@ -33,7 +33,7 @@ class SumTree:
         for children, parents in zip(self._levels, self._levels[1:], strict=False):
             slots = slots // _BRANCHES
             if len(slots) > len(children):
-                slots = np.unique(slots)
+                slots = np.arange(len(children))
             parents.reshape(-1)[slots] = children[slots].sum(axis=1)
 
     def find(self, masses: np.ndarray) -> np.ndarray:

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from rlcallbacks.host.environments import Environments
+from rlcallbacks.host.environments import Environments, split_info
 from rlcallbacks.host.game import layers_of
 from rlcallbacks.state import State, attribute_state, restore_attributes
 
-from ..exploration import PolicyWrappedWithExplorationStrategy, split_action
+from ..exploration import PolicyWrappedWithExplorationStrategy
 from ..serializable import Serializable
 
 RolloutFunction = Callable[[Any, Any, int], Any]
@@ -28,7 +28,7 @@ def rollout(env: Any, policy: Any, max_path_length: int) -> dict[str, Any]:
     if hasattr(policy, "reset"):
         policy.reset()
     for length in range(1, max_path_length + 1):
-        action, agent_info = split_action(policy.get_action(observation))
+        action, agent_info = split_info(policy.get_action(observation))
         (step,) = envs.step({0: action})
         truncated = step.truncated or (length == max_path_length and not step.terminated)
         rows.append(

@@ -1,8 +1,8 @@
 """What the loop and the callbacks need from an agent, whichever host it belongs to."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -15,35 +15,10 @@ from ..state import (
     restore_global_generators,
     state_of,
 )
+from ..storage.weights import weights_by_layer
 from .lane import Lane
+from .settings import Setting, settings_of
 from .stopwatch import Stopwatch
-
-
-class Setting(NamedTuple):
-    """Where a hyperparameter lives, so that it can be compared with a checkpoint's and kept over it."""
-
-    owner: Any
-    attribute: str
-
-    def current(self) -> Any:
-        value = getattr(self.owner, self.attribute)
-        return value.numpy() if hasattr(value, "numpy") else value
-
-    def value(self) -> Any:
-        """As a JSON value; objects count by their class."""
-        return _describe(self.current())
-
-
-def _describe(value: Any) -> Any:
-    if isinstance(value, np.ndarray | np.generic):
-        value = float(str(value)) if value.dtype == np.float32 and not value.ndim else value.tolist()
-    if isinstance(value, list | tuple):
-        return [_describe(item) for item in value]
-    return value if isinstance(value, bool | int | float | str | None) else type(value).__name__
-
-
-def settings_of(owner: Any, names: Iterable[str], prefix: str = "") -> dict[str, Setting]:
-    return {prefix + name: Setting(owner, name) for name in names if hasattr(owner, name)}
 
 
 def innermost_policy(policy: Any) -> Any:
@@ -221,17 +196,3 @@ class Driver:
         for name, helper in self._helpers().items():
             if name in state:
                 restore(helper, state[name])
-
-
-def weights_by_layer(model: Any) -> dict[str, dict[str, np.ndarray]]:
-    return {layer.name: _named_weights(layer) for layer in getattr(model, "layers", []) if layer.weights}
-
-
-def _named_weights(layer: Any) -> dict[str, np.ndarray]:
-    by_identity = dict(zip(map(id, layer.weights), layer.get_weights(), strict=True))
-    named: dict[str, np.ndarray] = {}
-    for weight in (*layer.trainable_weights, *layer.non_trainable_weights):
-        if id(weight) in by_identity:
-            name = weight.name.rpartition("/")[2].partition(":")[0]
-            named[f"{name}_{len(named)}" if name in named else name] = by_identity[id(weight)]
-    return named

@@ -7,7 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..state import attribute_state, restore_attributes
-from . import game
+from . import game, pictures
+from .game_state import env_state, restore_env
+from .score_tap import ScoreTap
 
 
 class Outcome(NamedTuple):
@@ -19,6 +21,12 @@ class Outcome(NamedTuple):
     game_reward: float
     # True where a wrapper ended the episode at a lost life, and its next reset will carry on with the game.
     game_goes_on: bool = False
+
+
+def split_info(result: Any) -> tuple[Any, dict[str, Any]]:
+    """A reset's observation and a policy's action may each come alone, or with a dict of details."""
+    with_info = isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], dict)
+    return result if with_info else (result, {})
 
 
 def _own_copy(observation: Any) -> Any:
@@ -37,7 +45,7 @@ class Environments:
         self.count = len(self.envs)
         self.first = self.envs[0]
         self._seeds: dict[int, int] = {}
-        self._taps: dict[int, game.ScoreTap] = {}
+        self._taps: dict[int, ScoreTap] = {}
         self._watched_observation: Any = None
         # Environments that replay a worker's game, and sit out while none of it has arrived.
         self._fed = {index: env for index, env in enumerate(self.envs) if hasattr(type(env), "has_next_step")}
@@ -47,7 +55,7 @@ class Environments:
         for index, env in enumerate(self.envs):
             innermost = game.layers_of(env)[-1]
             if innermost is not env:
-                self._taps[index] = game.ScoreTap(innermost)
+                self._taps[index] = ScoreTap(innermost)
             if seed is None:
                 continue
             if game.is_unseeded(env):
@@ -68,8 +76,7 @@ class Environments:
     def reset(self, index: int) -> tuple[Any, dict[str, Any]]:
         env = self.envs[index]
         result = env.reset(seed=self._seeds.pop(index)) if index in self._seeds else env.reset()
-        with_info = isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], dict)
-        observation, info = result if with_info else (result, {})
+        observation, info = split_info(result)
         if index == 0:
             self._watched_observation = observation
         return _own_copy(observation), info
@@ -96,7 +103,7 @@ class Environments:
         return self.envs[index].action_space.sample()
 
     def picture(self) -> Any:
-        picture = game.render(self.first)
+        picture = pictures.render(self.first)
         return self._watched_observation if picture is None else picture
 
     def game_name(self) -> str:
@@ -110,7 +117,7 @@ class Environments:
 
     def get_state(self) -> list[Any]:
         """One entry for each lane: None where the game cannot be saved."""
-        states = [game.env_state(env) for env in self.envs]
+        states = [env_state(env) for env in self.envs]
         return [
             state and {"layers": state, "sampler": attribute_state(getattr(env, "action_space", None))["generators"]}
             for env, state in zip(self.envs, states, strict=True)
@@ -118,7 +125,7 @@ class Environments:
 
     def restore(self, index: int, state: Any) -> bool:
         env = self.envs[index]
-        if state is None or not game.restore_env(env, state["layers"]):
+        if state is None or not restore_env(env, state["layers"]):
             return False
         self._seeds.pop(index, None)
         if index in self._taps:

@@ -54,16 +54,3 @@ def _methods(callbacks: Sequence[Any], name: str) -> list[Callable[..., None]]:
     )
     unused = getattr(Callback, name)
     return [method for method in found if callable(method) and getattr(method, "__func__", None) is not unused]
-
-
-class History(Callback):
-    """What `fit` and `test` return: `history[key]` has one value for each finished episode."""
-
-    def __init__(self) -> None:
-        self.epoch: list[int] = []
-        self.history: dict[str, list[Any]] = {}
-
-    def on_episode_end(self, episode: int, logs: Any = None) -> None:
-        self.epoch.append(episode)
-        for key, value in logs.items():
-            self.history.setdefault(key, []).append(value)

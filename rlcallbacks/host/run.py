@@ -12,7 +12,7 @@ import numpy as np
 from ..resources import QuitWithResources
 from ..state import State
 from ..worker import Worker
-from . import game
+from . import pictures
 from .driver import Driver
 from .environments import Environments
 from .hooks import Hooks
@@ -81,7 +81,7 @@ class Run:
         Where the environment draws nothing, its observation serves if that is a picture.
         """
         picture = self.envs.picture()
-        return game.as_rgb(picture) if game.is_picture(picture) else None
+        return pictures.as_rgb(picture) if pictures.is_picture(picture) else None
 
     def hold(self, label: str, deleter: Callable[[], object]) -> None:
         """Have `deleter` run once through `QuitWithResources`, at the latest when this run ends."""

@@ -9,7 +9,7 @@ from typing import Any
 
 from .. import checks
 from ..resources import QuitWithResources, on_main_thread
-from .hooks import History
+from .history import History
 from .loop import Loop
 from .run import Run
 from .vector import as_lanes

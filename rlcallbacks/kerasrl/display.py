@@ -1,14 +1,13 @@
 """`render(mode)` for environments of any age, on machines with or without a screen."""
 
 import functools
-import inspect
 import os
 import sys
 import time
 from typing import Any
 
 from ..console import say
-from ..host import game
+from ..host import game, pictures
 
 # Old gym drew at the screen's refresh rate.
 _SECONDS_PER_FRAME = 1 / 60
@@ -21,17 +20,17 @@ def has_screen() -> bool:
 def render(env: Any, mode: str = "human", **options: Any) -> Any:
     """What `env.render(mode)` did in old gym."""
     for layer in game.layers_of(env):
-        if hasattr(layer, "render") and "mode" in inspect.signature(layer.render).parameters:
+        if pictures.takes_mode(layer):
             return layer.render(mode=mode, **options)
     if options.get("close"):
         return None
     if mode == "rgb_array":
-        return game.render(env)
+        return pictures.render(env)
     modes = (getattr(layer, "metadata", None) or {}).get("render_modes", ())
     if mode == "human" and "rgb_array" in modes and layer.render_mode != "human":
         return _show(env)
     if mode == "ansi" and mode in modes:
-        return _as_text(layer)
+        return pictures.render_as(layer, mode)
     # A gymnasium environment in "human" mode draws at every step by itself.
     return None if getattr(layer, "render_mode", None) == "human" else layer.render()
 
@@ -48,21 +47,13 @@ def visualize(env: Any) -> None:
         _say_once(f"There is no display, and `render` failed with {type(error).__name__}, so nothing is shown.")
 
 
-def _as_text(env: Any) -> Any:
-    earlier, env.render_mode = env.render_mode, "ansi"
-    try:
-        return env.render()
-    finally:
-        env.render_mode = earlier
-
-
 def _show(env: Any) -> None:
     if not has_screen():
         _say_once("There is no display, so no window opens. FrameStreamer and VideoRecorder work without one.")
         return
     import pygame
 
-    picture = pygame.surfarray.make_surface(game.as_rgb(game.render(env)).swapaxes(0, 1))
+    picture = pygame.surfarray.make_surface(pictures.as_rgb(pictures.render(env)).swapaxes(0, 1))
     pygame.display.init()
     window = pygame.display.get_surface()
     if window is None or window.get_size() != picture.get_size():

@@ -14,8 +14,9 @@ from rl.memory import Memory
 from rl.util import WhiteningNormalizer
 from tf_keras import backend
 
-from ..host.driver import Driver, Setting, settings_of
+from ..host.driver import Driver
 from ..host.lane import Lane
+from ..host.settings import Setting, settings_of
 from ..state import State
 from . import networks, replay
 from .columns import pack

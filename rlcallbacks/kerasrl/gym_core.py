@@ -5,6 +5,7 @@ from typing import Any
 import gymnasium
 import numpy as np
 
+from ..host.environments import split_info
 from . import display
 
 
@@ -150,8 +151,7 @@ class FromGymnasium(Wrapper):
         if self._next_seed is not None:
             options, self._next_seed = {"seed": int(self._next_seed)} | options, None
         result = self.env.reset(**options)
-        with_info = isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], dict)
-        return result[0] if with_info and not return_info else result
+        return result if return_info else split_info(result)[0]
 
     def step(self, action: Any) -> Any:
         observation, reward, done, info = four_values(self.env.step(action))

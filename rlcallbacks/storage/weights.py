@@ -1,6 +1,7 @@
 """Weight files in the HDF5 layout that keras-rl, keras-rl2 and every Keras can load."""
 
 from pathlib import Path
+from typing import Any
 
 import h5py
 import numpy as np
@@ -37,3 +38,17 @@ def read_weights(path: Path) -> list[list[np.ndarray]] | None:
 def read_notes(path: Path) -> dict[str, float]:
     with h5py.File(path) as file:
         return {name: value.item() for name, value in file.attrs.items() if isinstance(value, np.number)}
+
+
+def weights_by_layer(model: Any) -> dict[str, dict[str, np.ndarray]]:
+    return {layer.name: _named_weights(layer) for layer in getattr(model, "layers", []) if layer.weights}
+
+
+def _named_weights(layer: Any) -> dict[str, np.ndarray]:
+    by_identity = dict(zip(map(id, layer.weights), layer.get_weights(), strict=True))
+    named: dict[str, np.ndarray] = {}
+    for weight in (*layer.trainable_weights, *layer.non_trainable_weights):
+        if id(weight) in by_identity:
+            name = weight.name.rpartition("/")[2].partition(":")[0]
+            named[f"{name}_{len(named)}" if name in named else name] = by_identity[id(weight)]
+    return named

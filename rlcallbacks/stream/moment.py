@@ -6,7 +6,7 @@ from typing import Any
 import cv2
 import numpy as np
 
-from ..host.game import as_rgb
+from ..host.pictures import as_rgb
 from . import protocol
 
 MAX_NUMBERS = 256  # of an input vector, and of actions

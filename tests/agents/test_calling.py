@@ -5,6 +5,7 @@ import tensorflow as tf
 from keras import layers
 
 from rlagents.agents.calling import call_model
+from rlagents.agents.compiled import Compiled
 from rlagents.agents.q_heads import with_head
 
 
@@ -33,9 +34,11 @@ def functional(skip):
         (lambda: sequential(first=layers.Conv2D(6, 8, 4, activity_regularizer="l2")), 1),
     ],
 )
-def test_a_users_model_keeps_its_values_and_gradients(make_model, ordinary_convolutions):
+@pytest.mark.parametrize("rows", [1, 3])
+def test_a_users_model_keeps_its_values_and_gradients(make_model, ordinary_convolutions, rows):
     keras.utils.set_random_seed(0)
-    model, frames = make_model(), tf.constant((np.random.random((3, 4, 24, 32)) < 0.003) * np.uint8(5) + np.uint8(1))
+    model = make_model()
+    frames = tf.constant((np.random.random((rows, 4, 24, 32)) < 0.003) * np.uint8(5) + np.uint8(1))
 
     def with_gradients(call):
         with tf.GradientTape() as tape:
@@ -48,3 +51,14 @@ def test_a_users_model_keeps_its_values_and_gradients(make_model, ordinary_convo
     expected = with_gradients(lambda frames: model(frames, training=True))
     for ours, theirs in zip(with_gradients(traced), expected, strict=True):
         np.testing.assert_allclose(ours, theirs, atol=1e-4 * max(np.abs(theirs).max(), 1))
+
+
+@pytest.mark.parametrize(("padding", "traced_rows"), [("valid", [1, None]), ("same", [1, 2, None])])
+def test_one_row_has_the_values_that_it_has_in_a_batch(padding, traced_rows):
+    model, seen = sequential(layers.Conv2D(5, 3, padding=padding)), []
+    predict = Compiled(lambda frames: seen.append(frames.shape[0]) or call_model(model, frames), any_batch=True)
+    frames = np.random.default_rng(0).random((3, 4, 24, 32))
+    alone = np.concatenate([predict(row[None]) for row in frames])
+    np.testing.assert_allclose(alone, predict(frames), atol=1e-5)
+    np.testing.assert_allclose(alone, model(frames), atol=1e-5)
+    assert seen == traced_rows

@@ -46,6 +46,7 @@ def test_both_forms_match_ordinary_convolutions(monkeypatch, stride, standardize
         losses = [tf.reduce_sum(result * slopes) for result in results]
     assert skipping.called == (dtype == np.uint8 and not busy)
     np.testing.assert_allclose(*results, atol=1e-4)
+    np.testing.assert_allclose(layer(frames[2:3].astype(dtype)), results[1][2:3], atol=1e-4)
     for ours, expected in zip(*(tape.gradient(loss, layer.trainable_weights) for loss in losses), strict=True):
         np.testing.assert_allclose(ours, expected, atol=1e-4 * np.abs(expected).max())
         assert np.any(expected)

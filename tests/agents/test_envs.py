@@ -8,7 +8,7 @@ from gymnasium.utils.env_checker import check_env
 
 from rlagents import make_atari
 from rlagents.envs import NormalizedBoxEnv, ProxyEnv, env_spec
-from rlcallbacks.host import game
+from rlcallbacks.host.game_state import env_state, restore_env
 
 
 class Echo(gymnasium.Env):
@@ -61,7 +61,7 @@ def test_statistics_are_part_of_a_saved_game():
     env, blank = (NormalizedBoxEnv(gymnasium.make("Pendulum-v1")) for _ in range(2))
     env.estimate_obs_stats([[0, 1, 2], [2, 5, 8]])
     env.reset(seed=0)
-    assert game.restore_env(blank, game.env_state(env))
+    assert restore_env(blank, env_state(env))
     assert np.array_equal(blank.step([0.5])[0], env.step([0.5])[0])
 
 

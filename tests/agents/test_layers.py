@@ -4,7 +4,8 @@ import pytest
 import tensorflow as tf
 
 from rlagents import losses
-from rlagents.agents.compiled import Compiled, apply_gradients, build_optimizer
+from rlagents.agents.compiled import Compiled
+from rlagents.agents.optimizers import apply_gradients, build_optimizer
 from rlagents.layers import Dueling, NoisyDense, noise_on
 from rlagents.networks import q_network
 
