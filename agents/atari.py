@@ -20,7 +20,7 @@ from .spread import SpreadVectorEnv, processes_for
 FRAME_SKIP = 4
 MAX_FRAMES = 108_000
 # The side of the frames that each of the presets' networks takes.
-SCREEN_SIZES = {"nature": 84, "small": 42}
+SCREEN_SIZES = {"nature": 84, "small": 42, "pooled": 42}
 
 
 def make_atari(

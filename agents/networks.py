@@ -11,7 +11,7 @@ import tensorflow as tf
 from rlcallbacks import checks
 
 from .atari import SCREEN_SIZES
-from .convolutions import FrameConvolutions
+from .convolutions import FrameConvolutions, PooledConvolutions
 
 
 @functools.cache
@@ -49,20 +49,24 @@ def atari_torso(name: str, window_length: int = 4, bfloat16: bool | None = None)
     """The uint8 input, and the features to put a head on. Weights are float32 whatever the arithmetic.
 
     "nature" is the network of Mnih et al. (2015). "small" does a seventh of its arithmetic, on 42x42 frames.
+    "pooled" takes those too, and learns most from each step.
     """
     size = SCREEN_SIZES[checks.one_of("network", name, SCREEN_SIZES)]
     dtype = "mixed_bfloat16" if (has_bfloat16() if bfloat16 is None else bfloat16) else "float32"
     layers = keras.layers
-    if name == "nature":
-        stack = [
-            FrameConvolutions([(32, 8, 4), (64, 4, 2), (64, 3, 1)], dtype=dtype, name="convolutions"),
-            layers.Flatten(dtype=dtype, name="flatten"),
-            layers.Dense(512, activation="relu", dtype=dtype, name="hidden"),
-        ]
+    stack: list[keras.Layer]
+    if name == "pooled":
+        stack = [PooledConvolutions([(16, 4, 2), (32, 4, 2), (64, 5, 1)], dtype=dtype, name="convolutions")]
     else:
+        geometry = [(32, 8, 4), (64, 4, 2), (64, 3, 1)] if name == "nature" else [(32, 6, 3), (32, 3, 2)]
         stack = [
-            FrameConvolutions([(32, 6, 3), (32, 3, 2)], standardize=True, dtype=dtype, name="convolutions"),
+            FrameConvolutions(geometry, standardize=name == "small", dtype=dtype, name="convolutions"),
             layers.Flatten(dtype=dtype, name="flatten"),
+        ]
+    if name == "nature":
+        stack.append(layers.Dense(512, activation="relu", dtype=dtype, name="hidden"))
+    else:
+        stack += [
             layers.Dense(256, dtype=dtype, name="hidden"),
             layers.LayerNormalization(epsilon=1e-5, name="normalization"),
             layers.ReLU(name="relu"),

@@ -31,6 +31,7 @@ class Preset:
 TEST_EPSILON = 0.001
 
 _ENVIRONMENT = {"clip_rewards": True, "life_loss": True, "fire_on_reset": True}
+_OPTIMIZER = {"optimizer": "adam", "learning_rate": 1e-4, "adam_epsilon": 1e-5}
 _DQN_ARGUMENTS = {
     "gamma": 0.99,
     "batch_size": 32,
@@ -51,6 +52,7 @@ _DQN_ARGUMENTS = {
 }
 _NATURE = {
     **_ENVIRONMENT,
+    **_OPTIMIZER,
     **_DQN_ARGUMENTS,
     "network": "nature",
     "window_length": 4,
@@ -58,32 +60,40 @@ _NATURE = {
     "prioritized": False,
     "alpha": 0.5,
     "beta": 0.4,
-    "learning_rate": 1e-4,
-    "adam_epsilon": 1e-5,
+    "learning_rate_halving": 0,
     "eps_start": 1.0,
     "eps_end": 0.1,
     "eps_steps": 1_000_000,
 }
-_FAST = _NATURE | {
-    "network": "small",
-    "limit": 100_000,
-    "batch_size": 64,
-    "train_interval": 16,
+_QUICK_START = _NATURE | {
     "nb_steps_warmup": 5_000,
-    "target_model_update": 3_200.0,
     "n_step": 5,
     "enable_dueling_network": True,
-    "learning_rate": 5e-4,
-    "eps_end": 0.01,
-    "eps_steps": 40_000,
     "average_steps": 16_000,
 }
-_RAINBOW = _FAST | {
+_FAST = _QUICK_START | {
+    "network": "pooled",
+    "gamma": 0.97,
+    "limit": 300_000,
+    "batch_size": 128,
+    "train_interval": 32,
+    "target_model_update": 1_600.0,
+    "optimizer": "muon",
+    "learning_rate": 1e-3,
+    "learning_rate_halving": 200_000,
+    "eps_end": 0.01,
+    "eps_steps": 40_000,
+}
+_RAINBOW = _QUICK_START | {
+    "network": "small",
+    "batch_size": 64,
+    "train_interval": 16,
+    "target_model_update": 3_200.0,
+    "learning_rate": 5e-4,
     "enable_double_dqn": True,
     "prioritized": True,
     "nb_atoms": 51,
     "noisy": True,
-    "limit": 1_000_000,
     "eps_end": 0.0,
     "eps_steps": 10_000,
 }
@@ -100,11 +110,25 @@ _PPO_ARGUMENTS = {
     "max_grad_norm": 0.5,
     "window_length": 4,
 }
-_PPO = {**_ENVIRONMENT, **_PPO_ARGUMENTS, "network": "small", "learning_rate": 5e-4, "adam_epsilon": 1e-5}
+_PPO = {**_ENVIRONMENT, **_OPTIMIZER, **_PPO_ARGUMENTS, "network": "small", "learning_rate": 5e-4}
+
+
+def _make_optimizer(settings: Settings, updates_to_halve: float = 0) -> Any:
+    import keras
+
+    rate, epsilon = (checks.positive(name, settings[name]) for name in ("learning_rate", "adam_epsilon"))
+    if updates_to_halve:
+        rate = keras.optimizers.schedules.InverseTimeDecay(rate, updates_to_halve, 1.0)
+    if checks.one_of("optimizer", settings["optimizer"], ("adam", "muon")) == "adam":
+        return keras.optimizers.Adam(rate, epsilon=epsilon)
+    # Muon moves the hidden layers' weights by about `rate` in each update, and leaves the rest to Adam.
+    heads = ["q_head", "q_values", "policy", "value"]
+    return keras.optimizers.Muon(
+        rate, epsilon=epsilon, weight_decay=None, adam_weight_decay=None, exclude_layers=heads, rms_rate=1.0
+    )
 
 
 def _make_ppo(settings: Settings, nb_actions: int, seed: int | None) -> tuple[Any, list[Any]]:
-    import keras
     from gymnasium.spaces import Discrete
 
     from .agents.ppo import PPOAgent
@@ -112,14 +136,11 @@ def _make_ppo(settings: Settings, nb_actions: int, seed: int | None) -> tuple[An
 
     model = policy_value_network(settings["network"], nb_actions, settings["window_length"])
     agent = PPOAgent(model, Discrete(nb_actions), seed=seed, **{name: settings[name] for name in _PPO_ARGUMENTS})
-    rate, epsilon = (checks.positive(name, settings[name]) for name in ("learning_rate", "adam_epsilon"))
-    agent.compile(keras.optimizers.Adam(rate, epsilon=epsilon))
+    agent.compile(_make_optimizer(settings))
     return agent, []
 
 
 def _make_dqn(settings: Settings, nb_actions: int, seed: int | None) -> tuple[Any, list[Any]]:
-    import keras
-
     from rlcallbacks import EpsilonAnnealer
 
     from .agents.dqn import DQNAgent
@@ -138,14 +159,13 @@ def _make_dqn(settings: Settings, nb_actions: int, seed: int | None) -> tuple[An
         seed=seed,
         **{name: settings[name] for name in _DQN_ARGUMENTS},
     )
-    rate, epsilon = (checks.positive(name, settings[name]) for name in ("learning_rate", "adam_epsilon"))
-    agent.compile(keras.optimizers.Adam(rate, epsilon=epsilon))
+    agent.compile(_make_optimizer(settings, settings["learning_rate_halving"] / agent.train_interval))
     start, end = (checks.number(name, settings[name], 0, 1) for name in ("eps_start", "eps_end"))
     return agent, [EpsilonAnnealer(None, start, end, checks.whole_number("eps_steps", settings["eps_steps"]))]
 
 
 PRESETS = {
-    "fast": Preset(1_000_000, 16, 20_000, _FAST, _make_dqn),
+    "fast": Preset(1_000_000, 32, 20_000, _FAST, _make_dqn),
     "nature": Preset(10_000_000, 8, 100_000, _NATURE, _make_dqn),
     "rainbow": Preset(1_000_000, 16, 20_000, _RAINBOW, _make_dqn),
     "ppo": Preset(3_000_000, 8, 50_000, _PPO, _make_ppo),

@@ -6,7 +6,7 @@ import pytest
 import tensorflow as tf
 
 from rlagents import patches
-from rlagents.convolutions import FrameConvolutions
+from rlagents.convolutions import FrameConvolutions, PooledConvolutions
 from rlagents.networks import q_network
 
 
@@ -70,9 +70,23 @@ def test_a_traced_bfloat16_layer_has_nearly_the_float32_gradients(busy):
 
 
 @pytest.mark.parametrize("bfloat16", [False, True])
-def test_a_network_is_an_ordinary_keras_model(tmp_path, bfloat16):
-    network = q_network("small", 3, bfloat16=bfloat16)
+@pytest.mark.parametrize("name", ["small", "pooled"])
+def test_a_network_is_an_ordinary_keras_model(tmp_path, name, bfloat16):
+    network = q_network(name, 3, bfloat16=bfloat16)
     frames = make_frames(busy=False)[..., :42, :42]
     network.save(tmp_path / "network.keras")
     loaded = keras.models.load_model(tmp_path / "network.keras")
     np.testing.assert_allclose(loaded.predict(frames, verbose=0), network(frames), atol=1e-3)
+
+
+def test_pooled_features_are_the_maxima_of_ordinary_convolutions_over_frames_with_their_motion_raised():
+    frames, layer = make_frames(busy=True), PooledConvolutions([(8, 4, 2), (6, 3, 1)])
+    layer.build(frames.shape)
+    layer.adapt(frames)
+    centred = (frames - layer.mean.numpy()) * layer.scale.numpy()
+    still = centred.mean(axis=1, keepdims=True)
+    features = np.moveaxis(2 * (centred - still) + still / 2, 1, -1)
+    first, _, second, _ = (weight.numpy() for weight in layer.trainable_weights)
+    features = tf.nn.relu(tf.nn.conv2d(features, first.reshape(4, 4, 4, 8), 2, "VALID"))
+    features = tf.nn.relu(tf.nn.conv2d(features, second.reshape(3, 3, 8, 6), 1, "VALID"))
+    np.testing.assert_allclose(layer(frames), np.max(features, axis=(1, 2)), atol=1e-4)

@@ -26,7 +26,7 @@ def test_stopped_runs_end_with_the_same_weights(python):
         return [line for line in python(PROGRAM, *arguments).stdout.splitlines() if line.startswith("result")]
 
     whole = results("whole", 0)
-    assert len(set(whole)) == 8 and all(line.startswith("result 480 26 ") for line in whole)
+    assert len(set(whole)) == 8 and all(line.startswith("result 480 13 ") for line in whole)
     results("broken", 97)
     results("broken", 371)
     assert results("broken", 0) == whole
