@@ -53,7 +53,7 @@ def measure(host: str, steps: int) -> list[float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--steps", type=int, default=700, help="timed steps at each epsilon")
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--host", choices=SCRIPTS, help="measure one host once, in this process")
     args = parser.parse_args()
     if args.host:
@@ -72,7 +72,7 @@ def main() -> None:
         print(
             f"epsilon {epsilon}: keras-rl2 {statistics.median(old):.0f} steps/s, "
             f"rlagents {statistics.median(new):.0f}, "
-            f"ratio {statistics.median(ratios):.1f} ({min(ratios):.1f} to {max(ratios):.1f})"
+            f"ratio {statistics.median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})"
         )
 
 
