@@ -4,7 +4,8 @@ import json
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from http.client import HTTPConnection
 
 import numpy as np
 from websockets.sync.client import connect
@@ -13,6 +14,13 @@ from fakes import ScriptedAgent, ScriptedEnv
 from rlcallbacks import Callback
 from rlcallbacks.host.driver import Driver
 from rlcallbacks.stream import protocol
+
+UPGRADE = {
+    "Connection": "Upgrade",
+    "Upgrade": "websocket",
+    "Sec-WebSocket-Key": "AAAAAAAAAAAAAAAAAAAAAA==",
+    "Sec-WebSocket-Version": "13",
+}
 
 
 class OpenDriver(Driver):
@@ -121,6 +129,16 @@ class LiveViewer:
 
     def say(self, **request):
         self.socket.send(json.dumps(request))
+
+
+@contextmanager
+def deaf_receiver(streamer):
+    """Its stream, as bytes. A `FrameReceiver` would read ahead on a thread, and so might catch up."""
+    with closing(HTTPConnection("127.0.0.1", streamer.port, timeout=20)) as connection:
+        connection.request("GET", protocol.FRAMES_PATH, headers=UPGRADE)
+        with connection.getresponse() as response:
+            until(lambda: streamer._audience.connected)
+            yield response.fp
 
 
 @contextmanager

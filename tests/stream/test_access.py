@@ -8,14 +8,7 @@ from websockets.exceptions import ConnectionClosed
 from fakes import ScriptedAgent, ScriptedEnv
 from rlcallbacks import FrameReceiver
 from rlcallbacks.stream import access, protocol
-from stream.scenes import live_viewer
-
-UPGRADE = {
-    "Connection": "Upgrade",
-    "Upgrade": "websocket",
-    "Sec-WebSocket-Key": "AAAAAAAAAAAAAAAAAAAAAA==",
-    "Sec-WebSocket-Version": "13",
-}
+from stream.scenes import UPGRADE, live_viewer
 
 
 def status(streamer, path, **headers):

@@ -10,7 +10,17 @@ import pytest
 from fakes import At, ScriptedAgent, ScriptedEnv
 from rlcallbacks import Callback, CheckpointSaver, FrameReceiver, FrameStreamer
 from rlcallbacks.stream import protocol
-from stream.scenes import BlindEnv, NoiseEnv, OpenAgent, OpenDriver, live_viewer, steps_pass, training, until
+from stream.scenes import (
+    BlindEnv,
+    NoiseEnv,
+    OpenAgent,
+    OpenDriver,
+    deaf_receiver,
+    live_viewer,
+    steps_pass,
+    training,
+    until,
+)
 
 
 def received(streamer, env, steps, agent=None, callbacks=()):
@@ -154,11 +164,11 @@ def test_a_stalled_receiver_holds_nothing_up_and_sees_its_gap(streamer):
 
 def test_port_and_thread_are_gone_afterwards_despite_stalled_clients(streamer):
     address = ("127.0.0.1", streamer.port)
-    with FrameReceiver(streamer.url) as receiver, socket.create_connection(address):
+    with deaf_receiver(streamer) as unread, socket.create_connection(address):
         OpenAgent().fit(NoiseEnv(size=(400, 400)), 150, callbacks=[streamer], verbose=0)
         socket.create_server(address).close()
         assert "frame streamer" not in [thread.name for thread in threading.enumerate()]
-        assert list(receiver) and not receiver.complete
+        assert 0 < unread.read().count(b"IHDR") < 150
 
 
 def test_a_failing_run_ends_its_stream(streamer):
