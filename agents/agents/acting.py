@@ -89,9 +89,9 @@ class BatchedDriver(AgentDriver):
 
     def settings(self) -> dict[str, Setting]:
         found = super().settings() | settings_of(self.agent, ("optimizer",))
-        # A schedule is not a number to compare.
+        # The public attribute gives only a schedule's present value.
         if isinstance(self.agent.optimizer._learning_rate, keras.optimizers.schedules.LearningRateSchedule):
-            del found["learning_rate"]
+            found["learning_rate"] = Setting(self.agent.optimizer, "_learning_rate")
         return found
 
     def get_episode_state(self) -> State:

@@ -1,6 +1,7 @@
 """Hyperparameters as things that can be read, compared and set."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,7 +18,7 @@ class Setting(NamedTuple):
         return value.numpy() if hasattr(value, "numpy") else value
 
     def value(self) -> Any:
-        """As a JSON value; objects count by their class."""
+        """As a JSON value; a learning rate schedule counts with its arguments, other objects by their class."""
         return _describe(self.current())
 
 
@@ -26,6 +27,10 @@ def _describe(value: Any) -> Any:
         value = float(str(value)) if value.dtype == np.float32 and not value.ndim else value.tolist()
     if isinstance(value, list | tuple):
         return [_describe(item) for item in value]
+    if callable(value) and hasattr(value, "get_config"):
+        with suppress(NotImplementedError):
+            arguments = ", ".join(f"{name}={_describe(each)}" for name, each in value.get_config().items())
+            return f"{type(value).__name__}({arguments})"
     return value if isinstance(value, bool | int | float | str | None) else type(value).__name__
 
 

@@ -201,18 +201,22 @@ def test_a_resume_keeps_step_epsilon_and_memory_and_playing_reads_no_memory(tmp_
     assert same_weights(player, second) and "damaged" not in capsys.readouterr().out
 
 
-def test_another_model_or_learning_rate_is_refused_by_name(tmp_path):
-    def train(steps, accept=False, **options):
-        agent = make_agent(**options)
+@pytest.mark.parametrize(
+    "schedule", [float, lambda rate: keras.optimizers.schedules.PiecewiseConstantDecay([99], [rate, 0.0])]
+)
+def test_another_model_or_learning_rate_is_refused_by_name(tmp_path, schedule):
+    def train(steps, accept=False, rate=0.01, **options):
+        agent = make_agent(rate=schedule(rate), **options)
         agent.fit(
             ScriptedEnv(), steps, callbacks=[CheckpointSaver(agent, tmp_path, 5, accept_changes=accept)], verbose=0
         )
         return agent
 
+    train(4)
     train(5)
     with pytest.raises(CheckpointError, match="another model"):
         train(6, hidden=(9,))
-    with pytest.raises(CheckpointError, match=r"learning_rate was 0\.01 and is now 0\.001"):
+    with pytest.raises(CheckpointError, match=r"learning_rate was .*0\.01.* and is now .*0\.001"):
         train(6, rate=1e-3)
     assert train(6, accept=True, rate=1e-3).optimizer.learning_rate.numpy() == pytest.approx(1e-3)
 
