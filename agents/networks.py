@@ -45,6 +45,37 @@ def _without_seeds(config: Any) -> Any:
     return {key: None if key == "seed" else _without_seeds(value) for key, value in config.items()}
 
 
+def _nature(dtype: str) -> list[keras.Layer]:
+    return [
+        FrameConvolutions([(32, 8, 4), (64, 4, 2), (64, 3, 1)], dtype=dtype, name="convolutions"),
+        keras.layers.Flatten(dtype=dtype, name="flatten"),
+        keras.layers.Dense(512, activation="relu", dtype=dtype, name="hidden"),
+    ]
+
+
+def _small(dtype: str) -> list[keras.Layer]:
+    convolutions = FrameConvolutions([(32, 6, 3), (32, 3, 2)], standardize=True, dtype=dtype, name="convolutions")
+    return [convolutions, keras.layers.Flatten(dtype=dtype, name="flatten"), *_normalized_features(dtype)]
+
+
+def _pooled(dtype: str) -> list[keras.Layer]:
+    convolutions = PooledConvolutions([(16, 4, 2), (32, 4, 2), (64, 5, 1)], dtype=dtype, name="convolutions")
+    return [convolutions, *_normalized_features(dtype)]
+
+
+def _normalized_features(dtype: str) -> list[keras.Layer]:
+    return [
+        keras.layers.Dense(256, dtype=dtype, name="hidden"),
+        keras.layers.LayerNormalization(epsilon=1e-5, name="normalization"),
+        keras.layers.ReLU(name="relu"),
+    ]
+
+
+_TORSOS = {"nature": _nature, "small": _small, "pooled": _pooled}
+# Matches the paths of the weights that are put on top of a torso.
+HEAD_WEIGHTS = "^(?!convolutions/|hidden/|normalization/)"
+
+
 def atari_torso(name: str, window_length: int = 4, bfloat16: bool | None = None) -> tuple[Any, Any]:
     """The uint8 input, and the features to put a head on. Weights are float32 whatever the arithmetic.
 
@@ -53,24 +84,7 @@ def atari_torso(name: str, window_length: int = 4, bfloat16: bool | None = None)
     """
     size = SCREEN_SIZES[checks.one_of("network", name, SCREEN_SIZES)]
     dtype = "mixed_bfloat16" if (has_bfloat16() if bfloat16 is None else bfloat16) else "float32"
-    layers = keras.layers
-    stack: list[keras.Layer]
-    if name == "pooled":
-        stack = [PooledConvolutions([(16, 4, 2), (32, 4, 2), (64, 5, 1)], dtype=dtype, name="convolutions")]
-    else:
-        geometry = [(32, 8, 4), (64, 4, 2), (64, 3, 1)] if name == "nature" else [(32, 6, 3), (32, 3, 2)]
-        stack = [
-            FrameConvolutions(geometry, standardize=name == "small", dtype=dtype, name="convolutions"),
-            layers.Flatten(dtype=dtype, name="flatten"),
-        ]
-    if name == "nature":
-        stack.append(layers.Dense(512, activation="relu", dtype=dtype, name="hidden"))
-    else:
-        stack += [
-            layers.Dense(256, dtype=dtype, name="hidden"),
-            layers.LayerNormalization(epsilon=1e-5, name="normalization"),
-            layers.ReLU(name="relu"),
-        ]
+    stack = _TORSOS[name](dtype)
     frames = keras.Input((window_length, size, size), dtype="uint8", name="frames")
     return frames, functools.reduce(lambda tensor, layer: layer(tensor), stack, frames)
 

@@ -41,7 +41,7 @@ def convolve(frames: Any, stack: Sequence[Convolution], skip_repeats: bool, mean
 
     The first stride must divide the first kernel and the frames. That convolution then runs over stride x stride
     pixel blocks. With `skip_repeats`, `frames` get no gradient, and in a batch that is plain enough a patch that occurs
-    several times is computed once. One state is then convolved by matrix products.
+    several times is computed once. One state is convolved by matrix products.
     """
     first, channels = stack[0], frames.shape[1]
     size, span = first.stride, first.kernel.shape[0] // first.stride
@@ -52,11 +52,11 @@ def convolve(frames: Any, stack: Sequence[Convolution], skip_repeats: bool, mean
     if mean is not None:
         mean = _as_blocks(tf.tile(mean[None, None], (1, channels, 1, 1)), size)
     blocks, stack = _as_blocks(frames, size, differentiable=not skip_repeats), [first, *stack[1:]]
-    if not skip_repeats or first.kernel.dtype not in _MOST_DISTINCT:
-        return _every_patch(blocks, mean, stack)
     if frames.shape[0] == 1:
         # One state has too few repeats to pay for finding them.
         return _as_products(blocks, mean, stack)
+    if not skip_repeats or first.kernel.dtype not in _MOST_DISTINCT:
+        return _every_patch(blocks, mean, stack)
     # Variables are read here, so that the branches and their gradients deal in plain tensors.
     read = tf.convert_to_tensor
     stack = [each._replace(kernel=read(each.kernel), bias=read(each.bias)) for each in stack]

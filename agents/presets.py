@@ -116,15 +116,16 @@ _PPO = {**_ENVIRONMENT, **_OPTIMIZER, **_PPO_ARGUMENTS, "network": "small", "lea
 def _make_optimizer(settings: Settings, updates_to_halve: float = 0) -> Any:
     import keras
 
+    from .networks import HEAD_WEIGHTS
+
     rate, epsilon = (checks.positive(name, settings[name]) for name in ("learning_rate", "adam_epsilon"))
     if updates_to_halve:
         rate = keras.optimizers.schedules.InverseTimeDecay(rate, updates_to_halve, 1.0)
     if checks.one_of("optimizer", settings["optimizer"], ("adam", "muon")) == "adam":
         return keras.optimizers.Adam(rate, epsilon=epsilon)
     # Muon moves the hidden layers' weights by about `rate` in each update, and leaves the rest to Adam.
-    heads = ["q_head", "q_values", "policy", "value"]
     return keras.optimizers.Muon(
-        rate, epsilon=epsilon, weight_decay=None, adam_weight_decay=None, exclude_layers=heads, rms_rate=1.0
+        rate, epsilon=epsilon, weight_decay=None, adam_weight_decay=None, exclude_layers=[HEAD_WEIGHTS], rms_rate=1.0
     )
 
 
