@@ -51,22 +51,21 @@ def convolve(frames: Any, stack: Sequence[Convolution], skip_repeats: bool, mean
     first = first._replace(kernel=tf.reshape(kernel, (span, span, channels * size * size, -1)), stride=1)
     if mean is not None:
         mean = _as_blocks(tf.tile(mean[None, None], (1, channels, 1, 1)), size)
-    blocks, stack = _as_blocks(frames, size, differentiable=not skip_repeats), [first, *stack[1:]]
-    if frames.shape[0] == 1:
+    stack = [first, *stack[1:]]
+    if frames.shape[0] == 1 or not skip_repeats or first.kernel.dtype not in _MOST_DISTINCT:
+        blocks = _centred(_as_blocks(frames, size, differentiable=not skip_repeats), mean, first.kernel.dtype)
         # One state has too few repeats to pay for finding them.
-        return _as_products(blocks, mean, stack)
-    if not skip_repeats or first.kernel.dtype not in _MOST_DISTINCT:
-        return _every_patch(blocks, mean, stack)
+        return (_as_products if frames.shape[0] == 1 else _every_patch)(blocks, stack)
     # Variables are read here, so that the branches and their gradients deal in plain tensors.
     read = tf.convert_to_tensor
     stack = [each._replace(kernel=read(each.kernel), bias=read(each.bias)) for each in stack]
-    chosen, ids = _distinct(_block_keys(blocks, mean))
-    plain = tf.size(chosen) / tf.size(ids) <= _MOST_DISTINCT[first.kernel.dtype]
+    blocks = _distinct_blocks(frames, size, mean, first.kernel.dtype)
+    plain = tf.shape(blocks.table)[0] / blocks.size() <= _MOST_DISTINCT[first.kernel.dtype]
     geometry = [(each.kernel.shape[-1], each.kernel.shape[0], each.stride) for each in stack]
-    nothing = tf.zeros((0, *shape_after(blocks.shape[1], blocks.shape[2], geometry)), first.kernel.dtype)
+    nothing = tf.zeros((0, *shape_after(*blocks.sides(), geometry)), first.kernel.dtype)
     # As one `cond`, the gradient would pair the branches' unlike tensors, and TensorFlow would log a type error.
-    once = tf.cond(plain, lambda: _each_patch_once(blocks, mean, stack, chosen, ids), lambda: nothing)
-    return tf.cond(plain, lambda: once, lambda: _every_patch(blocks, mean, stack))
+    once = tf.cond(plain, lambda: _each_patch_once(blocks.fixed(), stack), lambda: nothing)
+    return tf.cond(plain, lambda: once, lambda: _every_patch(blocks.fixed().whole(), stack))
 
 
 def _as_blocks(frames: Any, size: int, differentiable: bool = True) -> Any:
@@ -83,24 +82,23 @@ def _as_blocks(frames: Any, size: int, differentiable: bool = True) -> Any:
     return tf.reshape(moved, (-1, height // size, width // size, channels * size * size))
 
 
-def _every_patch(blocks: Any, mean: Any, stack: Sequence[Convolution]) -> Any:
-    features = _centred(blocks, mean, stack)
+def _every_patch(features: Any, stack: Sequence[Convolution]) -> Any:
     for kernel, bias, stride, activation in stack:
         features = activation(tf.nn.bias_add(tf.nn.conv2d(features, kernel, stride, "VALID"), bias))
     return features
 
 
-def _as_products(blocks: Any, mean: Any, stack: Sequence[Convolution]) -> Any:
+def _as_products(blocks: Any, stack: Sequence[Convolution]) -> Any:
     """For one state. Its feature maps are tables with a row for each position."""
-    table, sides = tf.reshape(_centred(blocks, mean, stack), (-1, blocks.shape[-1])), tuple(blocks.shape[1:3])
+    table, sides = tf.reshape(blocks, (-1, blocks.shape[-1])), tuple(blocks.shape[1:3])
     for convolution in stack:
         covered = _covered(sides, convolution)
         table, sides = _on_patches(table, tf.constant(covered), convolution), covered.shape[:2]
     return tf.reshape(table, (1, *sides, table.shape[-1]))
 
 
-def _centred(blocks: Any, mean: Any, stack: Sequence[Convolution]) -> Any:
-    features = tf.cast(blocks, stack[0].kernel.dtype)
+def _centred(blocks: Any, mean: Any, dtype: tf.DType) -> Any:
+    features = tf.cast(blocks, dtype)
     return features if mean is None else features - mean
 
 
@@ -118,29 +116,65 @@ def _on_patches(table: Any, patches: Any, convolution: Convolution) -> Any:
     return convolution.activation(tf.nn.bias_add(tf.matmul(inputs, kernel), convolution.bias))
 
 
-def _block_keys(blocks: Any, mean: Any) -> Any:
-    """Equal for blocks that are equal, and lie on equal parts of the mean."""
-    _, height, width, depth = blocks.shape
-    keys = _hashes(tf.reshape(blocks, (-1, depth)))
-    if mean is None:
-        return keys
-    beneath = _hashes(tf.reshape(mean, (-1, depth)))
-    return tf.reshape(tf.bitwise.bitwise_xor(tf.reshape(keys, (-1, height * width)), beneath), [-1])
+class _Maps(NamedTuple):
+    """Feature maps, with each distinct vector and each distinct line of vectors held once."""
+
+    table: Any  # [vectors, depth]
+    lines: Any  # [lines, width], of places in `table`
+    images: Any  # [B, height], of places in `lines`
+
+    def sides(self) -> tuple[int, int]:
+        return self.images.shape[1], self.lines.shape[1]
+
+    def size(self) -> Any:
+        return tf.size(self.images) * self.lines.shape[1]
+
+    def fixed(self) -> "_Maps":
+        return self._replace(table=tf.stop_gradient(self.table))
+
+    def whole(self) -> Any:
+        return _look_up(self.table, tf.gather(self.lines, self.images))
 
 
-def _each_patch_once(blocks: Any, mean: Any, stack: Sequence[Convolution], chosen: Any, ids: Any) -> Any:
-    """Each feature map is held as a table of its distinct vectors, and `ids`, the table's row for each position."""
-    _, height, width, depth = blocks.shape
-    beneath = None if mean is None else tf.gather(tf.reshape(mean, (-1, depth)), chosen % (height * width))
-    table = _centred(tf.gather(tf.reshape(blocks, (-1, depth)), chosen), beneath, stack)
+def _distinct_blocks(frames: Any, size: int, mean: Any, dtype: tf.DType) -> _Maps:
+    """Equal strips of pixels are found first, as they lie in memory. Only the distinct ones are cut into blocks."""
+    _, channels, height, width = frames.shape
+    rows, columns, depth = height // size, width // size, channels * size * size
+    strips = tf.reshape(frames, (-1, size * width))
+    places = tf.reshape(tf.range(tf.shape(strips)[0]), (-1, channels, rows))
+    places = tf.reshape(tf.transpose(places, (0, 2, 1)), (-1, channels))
+    keys = tf.reshape(_hashes(tf.gather(_hashes(strips), places)), (-1, rows))
+    if mean is not None:
+        # Equal pixels on unlike parts of the mean are unlike inputs.
+        keys = tf.bitwise.bitwise_xor(keys, _hashes(mean[0]))
+    chosen, images = _distinct(tf.reshape(keys, [-1]))
+    strips = tf.reshape(tf.gather(strips, tf.gather(places, chosen)), (-1, channels, size, width))
+    blocks = tf.reshape(_as_blocks(strips, size, differentiable=False), (-1, depth))
+    keys = _hashes(blocks)
+    if mean is not None:
+        mean = tf.reshape(tf.gather(mean[0], chosen % rows), (-1, depth))
+        keys = tf.bitwise.bitwise_xor(keys, _hashes(mean))
+    chosen, lines = _distinct(keys)
+    table = _centred(tf.gather(blocks, chosen), None if mean is None else tf.gather(mean, chosen), dtype)
+    return _Maps(table, tf.reshape(lines, (-1, columns)), tf.reshape(images, (-1, rows)))
+
+
+def _each_patch_once(maps: _Maps, stack: Sequence[Convolution]) -> Any:
     for convolution in stack:
-        covered = _covered((height, width), convolution)
-        patches = tf.gather(tf.reshape(ids, (-1, height * width)), covered.ravel(), axis=1)
-        patches = tf.reshape(patches, (-1, covered[0, 0].size))
-        chosen, ids = _distinct(_hashes(patches))
-        table = _on_patches(table, tf.gather(patches, chosen), convolution)
-        height, width = covered.shape[:2]
-    return tf.reshape(_look_up(table, ids), (-1, height, width, table.shape[-1]))
+        (height, width), size = maps.sides(), convolution.kernel.shape[0]
+        # A band is the lines beneath one line of outputs.
+        down, across = (
+            _covered((height, size), convolution)[:, 0, :, 0] // size,
+            _covered((size, width), convolution)[0],
+        )
+        bands = tf.reshape(tf.gather(maps.images, down, axis=1), (-1, size))
+        chosen, images = _distinct(_hashes(bands))
+        bands = tf.reshape(tf.gather(maps.lines, tf.gather(bands, chosen)), (-1, size * width))
+        patches = tf.reshape(tf.gather(bands, across.ravel(), axis=1), (-1, size * size))
+        chosen, lines = _distinct(_hashes(patches), tf.size(images) * len(across) // _TABLE_SIZES + 1)
+        table = _on_patches(maps.table, tf.gather(patches, chosen), convolution)
+        maps = _Maps(table, tf.reshape(lines, (-1, len(across))), tf.reshape(images, (-1, len(down))))
+    return maps.whole()
 
 
 def _hashes(rows: Any) -> Any:
@@ -148,11 +182,10 @@ def _hashes(rows: Any) -> Any:
     return tf.bitcast(tf.fingerprint(rows), tf.int64)
 
 
-def _distinct(keys: Any) -> tuple[Any, Any]:
-    """The index of one holder of each distinct key, padded with zeros; and each key's place among those."""
+def _distinct(keys: Any, step: Any = None) -> tuple[Any, Any]:
+    """The index of one holder of each distinct key, padded with zeros to a multiple of `step`; and each key's place among those."""
     found, ids = tf.unique(keys)
-    step = tf.size(keys) // _TABLE_SIZES + 1
-    count = (tf.size(found) + step - 1) // step * step
+    count = tf.size(found) if step is None else (tf.size(found) + step - 1) // step * step
     return tf.maximum(tf.math.unsorted_segment_max(tf.range(tf.size(keys)), ids, count), 0), ids
 
 

@@ -1,5 +1,6 @@
 """The two places where a worker can live: a process of the standard library's pool, or a Ray actor."""
 
+import atexit
 import logging
 import multiprocessing
 import os
@@ -57,6 +58,8 @@ def _hold_on_to(lifeline: Connection) -> None:
         os._exit(0)
 
     ignore_stop_signals()
+    # If the pool's own shutdown comes first, an ordinary exit would report the live emulators as leaks.
+    atexit.register(os._exit, 0)
     threading.Thread(target=watch, daemon=True).start()
 
 
