@@ -24,10 +24,14 @@ from .dqn_update import TrailingWeights, Update
 from .network_agent import NetworkAgent
 from .optimizers import build_optimizer
 from .q_heads import with_head
+from .threads import spare_one_core
 
 _ADAPTATION_SAMPLE = 1024
 # How often the average takes in the weights, in the course of `average_steps`.
 _AVERAGE_SAMPLES = 32
+
+# By the time an agent is made, its model has started TensorFlow.
+spare_one_core()
 
 
 class DQNAgent(NetworkAgent):

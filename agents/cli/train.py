@@ -1,6 +1,5 @@
 """`rlagents train`."""
 
-import os
 import shlex
 from typing import Any
 
@@ -8,7 +7,6 @@ from rlcallbacks import Callback, checks, plugins
 from rlcallbacks.console import say
 
 from .. import presets, rollouts
-from ..spread import usable_cores
 from .options import Options
 from .startup import start_tensorflow
 from .workers import remote_games
@@ -35,9 +33,6 @@ class _Announcer(Callback):
 
 def train(options: Options) -> None:
     checks.writable_folder("--out", options.folder.path)
-    if options.settings.get("overlap"):
-        # An operation that is split over every core waits for the one on which the games are played.
-        os.environ.setdefault("TF_NUM_INTRAOP_THREADS", str(max(usable_cores() - 1, 1)))
     start_tensorflow()
     agent, env, schedule, _ = presets.build(
         options.game, options.preset, 1 if options.workers else options.envs, options.seed, **options.settings
