@@ -7,6 +7,7 @@ import keras
 import optree
 import tensorflow as tf
 
+from ..dense import sparse_product, trained_product
 from ..patches import Convolution, convolve, worth_skipping_repeats
 
 _ACTIVATIONS = (keras.activations.linear, keras.activations.relu, keras.activations.elu, keras.activations.tanh)
@@ -31,21 +32,14 @@ def call_model(model: keras.Model, inputs: Any, training: bool = False) -> Any:
     # After the usual `Permute`, TensorFlow cancels the two transpositions.
     features = convolve(tf.transpose(features, (0, 3, 1, 2)), stack, skip_repeats=True)
     for layer in chain[start + length :]:
-        if type(layer) is keras.layers.Dense and features.shape.rank == 2 and training and _is_ordinary(layer):
-            product = _product(tf.cast(features, tf.float32), tf.convert_to_tensor(layer.kernel))
+        is_dense = type(layer) is keras.layers.Dense and features.shape.rank == 2 and _is_ordinary(layer)
+        if is_dense and (training or features.shape[0] == 1):
+            multiply = trained_product if training else sparse_product
+            product = multiply(tf.cast(features, tf.float32), tf.convert_to_tensor(layer.kernel))
             features = layer.activation(product + layer.bias)
         else:
             features = layer(features, training=training)
     return features
-
-
-@tf.custom_gradient
-def _product(rows: Any, kernel: Any) -> Any:
-    """`tf.matmul`, whose own gradient transposes the large kernel, which takes oneDNN three times as long."""
-    return tf.matmul(rows, kernel), lambda upstream: (
-        tf.transpose(tf.matmul(kernel, upstream, transpose_b=True)),
-        tf.matmul(rows, upstream, transpose_a=True),
-    )
 
 
 def _as_chain(model: keras.Model) -> list[Any]:
