@@ -22,7 +22,8 @@ import numpy as np
 
 from rlcallbacks import CheckpointSaver, EpsilonAnnealer, FrameStreamer, TensorboardLogger, VideoRecorder
 from rlcallbacks.stream.protocol import LIVE_PATH
-from timing import Window, alternating, last_line
+from timing import Window, last_line
+from turns import alternating
 from viewers import viewer_process
 
 

@@ -1,7 +1,6 @@
-"""Stable-Baselines3's side of versus_sb3.py, run in its own environment: GAME RECIPE ENVS WARMUP FIRST LAST."""
+"""Stable-Baselines3's side of versus_sb3.py, run in its own environment: GAME RECIPE ENVS WARMUP FIRST TURN."""
 
 import sys
-from time import perf_counter
 
 import ale_py
 import gymnasium
@@ -10,23 +9,22 @@ from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.env_util import make_atari_env
 from stable_baselines3.common.vec_env import VecFrameStack
 
+from turns import pass_turn
 
-class Timer(BaseCallback):
-    """Reads the clock as a rollout starts, when the updates for all earlier steps are done."""
 
-    def __init__(self):
-        super().__init__()
-        self.times = {}
+class Turns(BaseCallback):
+    """Passes the turn as a rollout starts, when the updates for all earlier steps are done."""
 
     def _on_rollout_start(self):
-        self.times[self.num_timesteps] = perf_counter()
+        if self.num_timesteps >= first and (self.num_timesteps - first) % turn == 0:
+            pass_turn()
 
     def _on_step(self):
-        return last not in self.times
+        return True
 
 
 game, recipe = sys.argv[1:3]
-nb_envs, warmup, first, last = map(int, sys.argv[3:])
+nb_envs, warmup, first, turn = map(int, sys.argv[3:])
 gymnasium.register_envs(ale_py)
 env = VecFrameStack(make_atari_env(f"{game}NoFrameskip-v4", nb_envs, seed=0), 4)
 if recipe == "dqn":
@@ -44,6 +42,4 @@ if recipe == "dqn":
     )
 else:
     model = PPO("CnnPolicy", env, n_steps=128, n_epochs=4, batch_size=256, clip_range=0.1, ent_coef=0.01, device="cpu")
-timer = Timer()
-model.learn(2 * last, timer)
-print((last - first) / (timer.times[last] - timer.times[first]))
+model.learn(100_000, Turns())

@@ -6,6 +6,7 @@ import sys
 from time import perf_counter
 
 from rlcallbacks import Callback
+from turns import pass_turn
 
 
 class Window(Callback):
@@ -23,6 +24,18 @@ class Window(Callback):
             self.run.stop()
 
 
+class Turns(Callback):
+    """Passes the turn at step `first`, and after every `size` steps from there."""
+
+    def __init__(self, first, size):
+        self.due, self.size = first, size
+
+    def on_settled(self):
+        if self.run.step >= self.due:
+            self.due += self.size
+            pass_turn()
+
+
 class ExitAtFirstStep(Callback):
     def on_step_end(self, step, logs):
         os._exit(0)
@@ -35,11 +48,6 @@ def train_with(callback, *arguments):
     usual = train.make_callbacks
     train.make_callbacks = lambda *given: [*usual(*given), callback]
     main(["train", *arguments], standalone_mode=False)
-
-
-def alternating(names, rounds):
-    """The order of the contenders in each round, so that none always has the warmer machine."""
-    return [names[::-1] if number % 2 else names for number in range(rounds)]
 
 
 def last_line(command):
