@@ -36,14 +36,20 @@ class ProgressBar(Callback):
             return
         self._score.reset()
         self._speed, self._step, self._time = 0.0, self.run.step, perf_counter()
-        self._due = self._time + (_BAR_SECONDS if sys.stdout.isatty() else self.seconds)
+        self._due, self._starting = self._time, True
 
     def on_episode_end(self, episode: int, logs: Any = None) -> None:
         if self.run.training and self.run.lane.game_over:
             self._score.add(self.run.lane.score)
 
-    def on_boundary(self) -> None:
-        if perf_counter() >= self._due:
+    def on_settled(self) -> None:
+        if (now := perf_counter()) < self._due:
+            return
+        if self._starting:
+            # The first step builds graphs and waits for workers, which tells nothing of the time left.
+            self._starting, self._step, self._time = False, self.run.step, now
+            self._due = now + (_BAR_SECONDS if sys.stdout.isatty() else self.seconds)
+        else:
             self._show()
 
     def on_train_end(self, logs: Any = None) -> None:
