@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from .host.hooks import Listener
+
 if TYPE_CHECKING:
     from .host.run import Run
-
-Logs = dict[str, Any]
 
 
 def next_multiple(step: int, interval: int) -> int:
@@ -15,7 +15,7 @@ def next_multiple(step: int, interval: int) -> int:
     return (step // interval + 1) * interval
 
 
-class Callback:
+class Callback(Listener):
     """keras-rl's hooks, and `self.run` for all that differs between hosts and environments.
 
     >>> class Cheer(Callback):
@@ -59,34 +59,3 @@ class Callback:
     def _set_run(self, run: Run) -> None:
         if self._run is None or isinstance(self._run, type(run)):
             self._run = run
-
-    def on_prepare(self) -> None:
-        """Before any `on_train_begin`. This is when a checkpoint is restored."""
-
-    def on_train_begin(self, logs: Any = None) -> None: ...
-
-    def on_train_end(self, logs: Any = None) -> None: ...
-
-    def on_episode_begin(self, episode: int, logs: Any = None) -> None: ...
-
-    def on_episode_end(self, episode: int, logs: Any = None) -> None: ...
-
-    def on_step_begin(self, step: int, logs: Any = None) -> None: ...
-
-    def on_step_end(self, step: int, logs: Any = None) -> None: ...
-
-    def on_action_begin(self, action: Any, logs: Any = None) -> None: ...
-
-    def on_action_end(self, action: Any, logs: Any = None) -> None: ...
-
-    def on_frame(self) -> None:
-        """The watched environment was reset or stepped, and `self.run.screen()` shows the result."""
-
-    def on_boundary(self) -> None:
-        """All step and episode hooks of this step have run, in every environment."""
-
-    def on_evaluation(self, scores: list[float], frames: list[Any]) -> None:
-        """An `Evaluator` has played; `frames` is the start of its first game, and may be empty."""
-
-    def on_settled(self) -> None:
-        """After every `on_boundary`: nothing changes any more in this step, so it can be saved."""

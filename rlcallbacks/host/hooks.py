@@ -1,9 +1,9 @@
-"""Calling a list of callbacks, at no cost for the hooks that they leave alone."""
+"""The hooks, and calling them on a list of callbacks, at no cost for those that are left alone."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from ..callback import Callback, Logs
+Logs = dict[str, Any]
 
 # Keras's own callbacks hear episodes as epochs, and steps as batches.
 _KERAS_NAMES = {
@@ -14,12 +14,47 @@ _KERAS_NAMES = {
 }
 
 
+class Listener:
+    """Every hook, doing nothing."""
+
+    def on_prepare(self) -> None:
+        """Before any `on_train_begin`. This is when a checkpoint is restored."""
+
+    def on_train_begin(self, logs: Any = None) -> None: ...
+
+    def on_train_end(self, logs: Any = None) -> None: ...
+
+    def on_episode_begin(self, episode: int, logs: Any = None) -> None: ...
+
+    def on_episode_end(self, episode: int, logs: Any = None) -> None: ...
+
+    def on_step_begin(self, step: int, logs: Any = None) -> None: ...
+
+    def on_step_end(self, step: int, logs: Any = None) -> None: ...
+
+    def on_action_begin(self, action: Any, logs: Any = None) -> None: ...
+
+    def on_action_end(self, action: Any, logs: Any = None) -> None: ...
+
+    def on_frame(self) -> None:
+        """The watched environment was reset or stepped, and `self.run.screen()` shows the result."""
+
+    def on_boundary(self) -> None:
+        """All step and episode hooks of this step have run, in every environment."""
+
+    def on_evaluation(self, scores: list[float], frames: list[Any]) -> None:
+        """An `Evaluator` has played; `frames` is the start of its first game, and may be empty."""
+
+    def on_settled(self) -> None:
+        """After every `on_boundary`: nothing changes any more in this step, so it can be saved."""
+
+
 class Hooks:
     """A hook that raises KeyboardInterrupt, keras-rl's way to end a run, causes `interrupt()` to be called."""
 
     def __init__(self, callbacks: Sequence[Any], interrupt: Callable[[], None]) -> None:
         self._interrupt = interrupt
-        self._methods = {name: _methods(callbacks, name) for name in vars(Callback) if name.startswith("on_")}
+        self._methods = {name: _methods(callbacks, name) for name in vars(Listener) if name.startswith("on_")}
 
     def call(self, name: str, *arguments: Any) -> None:
         for method in self._methods[name]:
@@ -52,5 +87,5 @@ def _methods(callbacks: Sequence[Any], name: str) -> list[Callable[..., None]]:
     found = (
         getattr(callback, name, None) or getattr(callback, _KERAS_NAMES.get(name, name), None) for callback in callbacks
     )
-    unused = getattr(Callback, name)
+    unused = getattr(Listener, name)
     return [method for method in found if callable(method) and getattr(method, "__func__", None) is not unused]
