@@ -90,3 +90,19 @@ def test_pooled_features_are_the_maxima_of_ordinary_convolutions_over_frames_wit
     features = tf.nn.relu(tf.nn.conv2d(features, first.reshape(4, 4, 4, 8), 2, "VALID"))
     features = tf.nn.relu(tf.nn.conv2d(features, second.reshape(3, 3, 8, 6), 1, "VALID"))
     np.testing.assert_allclose(layer(frames), np.max(features, axis=(1, 2)), atol=1e-4)
+
+
+def test_one_state_has_the_saliency_that_it_has_in_a_batch():
+    keras.utils.set_random_seed(0)
+    frames, layer = make_frames(busy=True), PooledConvolutions([(8, 4, 2), (6, 3, 1)])
+    layer.build(frames.shape)
+    layer.adapt(frames)
+
+    def saliency(rows):
+        with tf.GradientTape() as tape:
+            total = tf.reduce_sum(layer(pixels := tf.Variable(rows, dtype="float32")))
+        return tape.gradient(total, pixels)[0].numpy()
+
+    alone = saliency(frames[:1].astype("f"))
+    np.testing.assert_allclose(alone, saliency(frames.astype("f")), atol=1e-7)
+    assert np.abs(alone).max() > 1e-5
