@@ -24,13 +24,22 @@ class TrailingWeights:
     def __init__(self, model: keras.Model) -> None:
         self._model = model
         self.weights = [tf.Variable(weight.value, trainable=False) for weight in model.weights]
+        # Mixed precision would round these large kernels anew in every call.
+        kernels = {id(layer.kernel) for layer in model.layers if _rounds_its_kernel(layer)}
+        self._rounded = [
+            (weight, own, tf.Variable(tf.cast(own, tf.bfloat16), trainable=False))
+            for weight, own in zip(model.weights, self.weights, strict=True)
+            if id(weight) in kernels
+        ]
         self._predict = Compiled(lambda inputs: self.call(model, inputs), any_batch=True)
         self.synchronize = Compiled(lambda: self.follow(1.0))
         self.approach = Compiled(self.follow)
 
     def call(self, model: keras.Model, inputs: Any) -> Any:
         """Run the model, or one that shares its layers, with these weights."""
-        with keras.StatelessScope(list(zip(self._model.weights, self.weights, strict=True))):
+        with keras.StatelessScope(list(zip(self._model.weights, self.weights, strict=True))) as scope:
+            for weight, _, rounded in self._rounded:
+                scope.add_update((weight, tf.convert_to_tensor(rounded)))
             return call_model(model, inputs)
 
     def follow(self, rate: Any) -> None:
@@ -40,6 +49,7 @@ class TrailingWeights:
                 own.assign_add(tf.cast(rate, own.dtype) * (source.value - own))
             else:
                 own.assign(source.value)
+        self._round()
 
     def predict_on_batch(self, inputs: Any) -> np.ndarray:
         return self._predict(inputs)
@@ -49,6 +59,15 @@ class TrailingWeights:
 
     def set_weights(self, weights: Sequence[np.ndarray]) -> None:
         assign(self.weights, weights)
+        self._round()
+
+    def _round(self) -> None:
+        for _, own, rounded in self._rounded:
+            rounded.assign(tf.cast(own, rounded.dtype))
+
+
+def _rounds_its_kernel(layer: keras.Layer) -> bool:
+    return type(layer) is keras.layers.Dense and layer.built and layer.dtype_policy.name == "mixed_bfloat16"
 
 
 class Update:
