@@ -110,7 +110,8 @@ def _each_patch_once(maps: Maps, stack: Sequence[Convolution]) -> Any:
         bands = tf.reshape(tf.gather(maps.images, down, axis=1), (-1, size))
         chosen, images = distinct(hashes(bands))
         bands = tf.reshape(tf.gather(maps.lines, tf.gather(bands, chosen)), (-1, size * width))
-        patches = tf.reshape(tf.gather(bands, across.ravel(), axis=1), (-1, size * size))
+        # Whole rows are gathered much faster than single numbers.
+        patches = tf.reshape(tf.transpose(tf.gather(tf.transpose(bands), across.ravel())), (-1, size * size))
         chosen, lines = distinct(hashes(patches), tf.size(images) * len(across) // _TABLE_SIZES + 1)
         table = _on_patches(maps.table, tf.gather(patches, chosen), convolution)
         maps = Maps(table, tf.reshape(lines, (-1, len(across))), tf.reshape(images, (-1, len(down))))

@@ -47,7 +47,22 @@ def look_up(table: Any, places: Any) -> Any:
 
     def gradient(upstream: Any) -> tuple[Any, None]:
         # A row may occur thousands of times, which is too many to add up in bfloat16.
-        sums = tf.math.unsorted_segment_sum(tf.cast(upstream, tf.float32), places, tf.shape(table)[0])
-        return tf.cast(sums, table.dtype), None
+        rows = tf.reshape(tf.cast(upstream, tf.float32), (-1, table.shape[1]))
+        # Only tables of distinct vectors vary in length. Others may be on a GPU, where XLA knows no sparse matrices.
+        add_up = _add_by_product if table.shape[0] is None else tf.math.unsorted_segment_sum
+        return tf.cast(add_up(rows, tf.reshape(places, [-1]), tf.shape(table)[0]), table.dtype), None
 
     return tf.gather(table, places), gradient
+
+
+def _add_by_product(rows: Any, places: Any, count: Any) -> Any:
+    """`unsorted_segment_sum`, which is slow for short rows."""
+    entries = tf.stack([tf.range(tf.size(places)), places], axis=1)
+    one_hot = tf.raw_ops.SparseTensorToCSRSparseMatrix(
+        indices=tf.cast(entries, tf.int64),
+        values=tf.ones_like(places, tf.float32),
+        dense_shape=tf.cast([tf.size(places), count], tf.int64),
+    )
+    # With `transpose_a`, the order of the additions would depend on the threads.
+    sums = tf.raw_ops.SparseMatrixMatMul(a=tf.raw_ops.SparseMatrixTranspose(input=one_hot, type=tf.float32), b=rows)
+    return tf.ensure_shape(sums, (None, rows.shape[1]))

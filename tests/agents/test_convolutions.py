@@ -8,6 +8,7 @@ import tensorflow as tf
 from rlagents import patches
 from rlagents.convolutions import FrameConvolutions, PooledConvolutions
 from rlagents.networks import q_network
+from rlagents.repeats import look_up
 
 
 def make_frames(busy):
@@ -106,3 +107,14 @@ def test_one_state_has_the_saliency_that_it_has_in_a_batch():
     alone = saliency(frames[:1].astype("f"))
     np.testing.assert_allclose(alone, saliency(frames.astype("f")), atol=1e-7)
     assert np.abs(alone).max() > 1e-5
+
+
+def test_a_table_of_unknown_length_gets_the_sums_of_its_rows_gradients():
+    @tf.function(input_signature=[tf.TensorSpec((None, 2))])
+    def gradient(table):
+        with tf.GradientTape() as tape:
+            tape.watch(table)
+            total = tf.reduce_sum(look_up(table, tf.constant([2, 0, 2])) * [[1.0, 2], [3, 4], [5, 6]])
+        return tape.gradient(total, table)
+
+    np.testing.assert_array_equal(gradient(tf.ones((4, 2))), [[3, 4], [0, 0], [6, 8], [0, 0]])
