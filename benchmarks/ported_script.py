@@ -41,7 +41,7 @@ def contend(host: str) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--host", choices=SCRIPTS, help=argparse.SUPPRESS)
     args = parser.parse_args()
     if args.host:
