@@ -65,7 +65,8 @@ def test_workers_follow_the_learner_and_a_killed_one_only_truncates_its_games():
     assert evaluation.scores == evaluation_after_loss.scores == [2 * EchoEnv.LENGTH] * 3
     assert len(evaluation.frames) == 4
     assert evaluator.eval_env.episode == -1, "nothing was evaluated on the learner"
-    assert truncated == [killed, killed]
+    # The kill may fall just where both games had ended by themselves.
+    assert truncated == ([killed, killed] if len(actions[killed]) % (2 * EchoEnv.LENGTH) else [])
     assert all(map(is_gone, actions))
 
 
