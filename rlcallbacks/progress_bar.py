@@ -14,8 +14,6 @@ from .state import State
 
 _BAR = "{percentage:3.0f}%|{bar}| {desc}"
 _BAR_SECONDS = 0.25
-# In steps per second. A slower run is waiting, as for its workers to start, which tells nothing of the time left.
-_LEAST_SPEED = 1
 
 
 class ProgressBar(Callback):
@@ -65,7 +63,7 @@ class ProgressBar(Callback):
     def _show(self) -> None:
         run, now = self.run, perf_counter()
         # Smoothed over about twenty seconds, so that an evaluation does not upset the time left.
-        weight = min(1.0, (now - self._time) / 20) if self._speed >= _LEAST_SPEED else 1.0
+        weight = min(1.0, (now - self._time) / 20) if self._speed else 1.0
         self._speed += weight * ((run.step - self._step) / (now - self._time) - self._speed)
         self._step, self._time = run.step, now
         if not sys.stdout.isatty():
@@ -88,6 +86,6 @@ class ProgressBar(Callback):
         if run.epsilon is not None:
             parts.append(f"epsilon {run.epsilon:.2f}")
         parts.append(f"{self._speed:,.0f} steps/s")
-        if self._speed >= _LEAST_SPEED and total < float("inf"):
+        if self._speed and total < float("inf"):
             parts.append(f"{tqdm.format_interval(max(total - run.step, 0) / self._speed)} left")
         return "  ".join(parts)
