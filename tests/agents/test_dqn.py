@@ -204,9 +204,16 @@ def test_a_resume_keeps_step_epsilon_and_memory_and_playing_reads_no_memory(tmp_
 
 
 @pytest.mark.parametrize(
-    "schedule", [float, lambda rate: keras.optimizers.schedules.PiecewiseConstantDecay([99], [rate, 0.0])]
+    ("schedule", "complaint"),
+    [
+        (float, r"learning_rate was 0\.01 and is now 0\.001"),
+        (
+            lambda rate: keras.optimizers.schedules.PiecewiseConstantDecay([99], [rate, 0.0]),
+            r"learning_rate was .*values=\[0\.01, 0\.0\].* and is now .*values=\[0\.001, 0\.0\]",
+        ),
+    ],
 )
-def test_another_model_or_learning_rate_is_refused_by_name(tmp_path, schedule):
+def test_another_model_or_learning_rate_is_refused_by_name(tmp_path, schedule, complaint):
     def train(steps, accept=False, rate=0.01, **options):
         agent = make_agent(rate=schedule(rate), **options)
         agent.fit(
@@ -218,7 +225,7 @@ def test_another_model_or_learning_rate_is_refused_by_name(tmp_path, schedule):
     train(5)
     with pytest.raises(CheckpointError, match="another model"):
         train(6, hidden=(9,))
-    with pytest.raises(CheckpointError, match=r"learning_rate was .*0\.01.* and is now .*0\.001"):
+    with pytest.raises(CheckpointError, match=complaint):
         train(6, rate=1e-3)
     assert train(6, accept=True, rate=1e-3).optimizer.learning_rate.numpy() == pytest.approx(1e-3)
 
