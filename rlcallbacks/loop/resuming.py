@@ -8,6 +8,7 @@ from ..envs.game_state import without_game
 from ..runs.checkpoints import BODY, CheckpointFolder
 from ..runs.errors import ChangedSettingsError, CheckpointError, listed
 from ..runs.settings.showing import for_show, is_for_show
+from ..runs.settings.starts import FIRST_RESET
 from ..state import State
 from ..support.console import say
 from . import snapshot
@@ -90,6 +91,9 @@ def begin(run: Run, folder: CheckpointFolder, source: Path | None, accept_change
     record["start_settings"] = settings.start | {name: unchanged[name] for name in unchanged.keys() & settings.start}
     _keep_first_seed(run, record)
     run.id = record["run_id"] = str(record["run_id"]) if run.resumed else folder.begin_attempt(run.id)
+    if any(name.endswith(FIRST_RESET) for name in changes):
+        # Only a reset assigns the new value.
+        saved["episodes"] = with_games_cut(saved["episodes"])
     with settings.held(saved):
         snapshot.restore_agent(saved, run.saving, changes)
         del saved["agent"], saved["memory"]

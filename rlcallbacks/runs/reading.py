@@ -17,6 +17,7 @@ from .gate import STRANGER, UNMARKED, marked_owner
 from .liveness import is_live
 from .logs import Line
 from .settings.showing import for_show, is_for_show
+from .settings.starts import is_evidence
 
 if TYPE_CHECKING:
     from .games import Games
@@ -70,7 +71,8 @@ class StoredRun:
         known = unknown | {"game": saved.get("game"), "host": saved.get("host")}
         if self._described and self._described.get("run_id") in (None, self.id):
             return known | self._described
-        listed = {name: for_show(it) for name, it in saved.get("start_settings", {}).items() if is_for_show(name, it)}
+        start = {name: it for name, it in saved.get("start_settings", {}).items() if not is_evidence(name)}
+        listed = {name: for_show(it) for name, it in start.items() if is_for_show(name, it)}
         return known | {"all_settings": listed} | (saved.get("options") or {})
 
     @cached_property

@@ -78,6 +78,12 @@ class Script:
         self.run(folder, step + 1, At(step, lambda run: signal.raise_signal(signal.SIGKILL)), **options)
 
 
+def train(folder, steps, env, *callbacks, agent=None, accept=False, **pace):
+    agent = agent or ScriptedAgent()
+    saver = CheckpointSaver(agent, folder, 1000, accept_changes=accept)
+    return agent.fit(env, steps, callbacks=[saver, *callbacks], **pace).history
+
+
 def be_refused(folder):
     with pytest.raises(CheckpointError, match="in use by another run"):
         Script().run(folder, 10**6, accept_changes=True)

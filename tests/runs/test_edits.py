@@ -16,16 +16,10 @@ from gymnasium import wrappers
 from gymnasium.vector import AsyncVectorEnv, SyncVectorEnv, VectorWrapper
 
 from fakes import At, ScriptedAgent, ScriptedEnv
-from rlcallbacks import Callback, CheckpointError, CheckpointSaver, EpisodeRandomEpsilon, EpsilonAnnealer
+from rlcallbacks import Callback, CheckpointError, EpisodeRandomEpsilon, EpsilonAnnealer
 from rlcallbacks.envs import game_state
 from rlcallbacks.runs.settings.bytecode import assignments
-from runs.script import Scale, Script, contents, scaled
-
-
-def train(folder, steps, env, *callbacks, agent=None, accept=False, **pace):
-    agent = agent or ScriptedAgent()
-    saver = CheckpointSaver(agent, folder, 1000, accept_changes=accept)
-    return agent.fit(env, steps, callbacks=[saver, *callbacks], **pace).history
+from runs.script import Scale, Script, contents, scaled, train
 
 
 class Bonus(gymnasium.RewardWrapper):

@@ -3,6 +3,7 @@
 An attribute of a foreign object is a setting if the constructor takes an argument of its name. Otherwise it is state if
 the object's working methods assign or fill it, or if its constructor takes it from chance or the clock. The rest are
 settings unless training turns out to change them: a checkpoint holds their values at the start and at the save.
+starts.py finds the settings that hide in state.
 """
 
 import functools
@@ -10,17 +11,15 @@ import inspect
 import os
 import re
 from collections import deque
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from ...state import is_library, is_ours, is_plain, parts_of
-from .bytecode import assignments
+from ...state import is_ours, is_plain, parts_of
 from .setting import Compared, Setting, fixed, is_incidental
+from .source import source_of
+from .starts import start_settings
 
-_CONSTRUCTORS = ("__init__", "__post_init__")
-# Methods through which a script, and not training, changes an object.
-_SETTER = re.compile(r"_*(set_|configure).*|__.*__")
 # What the loop and gymnasium keep on the objects that they are given.
 _BOOKKEEPING = re.compile(
     r"step|training|stop_training|compiled|metadata|"
@@ -28,23 +27,11 @@ _BOOKKEEPING = re.compile(
 )
 
 
-class _Source(NamedTuple):
-    """What a class's own code says of its attributes, by name."""
-
-    arguments: set[str]
-    state: set[str]
-    # State that is changed in place. A part among these, such as one with an `update`, still has settings of its own.
-    filled: set[str]
-    # Assigned by our own base classes, which declare the settings among them.
-    ours: set[str]
-    constants: set[str]
-
-
 def attribute_settings(owner: Any, prefix: str = "", above: tuple[Any, ...] = ()) -> dict[str, Setting]:
     """The settings of `owner` and of the objects that are saved with it. `above` are those that lead to it."""
     found = own_settings(owner, prefix)
     for attribute, part in parts_of(owner, above).items():
-        if attribute not in _source_of(owner.__class__).state:
+        if attribute not in source_of(owner.__class__).state:
             found |= attribute_settings(part, f"{prefix}{attribute.lstrip('_')}.", (*above, owner))
     return found
 
@@ -56,7 +43,7 @@ def own_settings(owner: Any, prefix: str = "", scalars_only: bool = False) -> di
         for name, value in owner.get_config().items():
             found[prefix + name] = Setting(owner, name) if hasattr(owner, name) else fixed(value)
         return found
-    source = _source_of(owner.__class__)
+    source = source_of(owner.__class__)
     not_settings = source.state | source.filled | source.ours
     for attribute in (*source.constants, *getattr(owner, "__dict__", ())):
         value, name = getattr(owner, attribute, None), attribute.lstrip("_")
@@ -66,12 +53,12 @@ def own_settings(owner: Any, prefix: str = "", scalars_only: bool = False) -> di
         if _is_scalar(value) or (not scalars_only and _can_be_setting(value, is_argument)):
             usual = Compared.ALWAYS if is_argument else Compared.UNLESS_MOVED
             found[prefix + name] = Setting(owner, attribute, Compared.NEVER if is_incidental(name, value) else usual)
-    return found
+    return found | start_settings(owner, prefix, found)
 
 
 def added_attributes(owner: Any) -> dict[str, Any]:
     """What a user's subclass holds beyond the class of ours that it extends."""
-    ours = _source_of(owner.__class__).ours
+    ours = source_of(owner.__class__).ours
     return {name: value for name, value in vars(owner).items() if not (name in ours or _BOOKKEEPING.fullmatch(name))}
 
 
@@ -84,49 +71,3 @@ def _can_be_setting(value: Any, is_argument: bool) -> bool:
         return is_argument
     # An empty container is there to be filled.
     return is_plain(value) and (is_argument or not isinstance(value, list | dict | set | deque) or bool(value))
-
-
-@functools.cache
-def _source_of(cls: type) -> _Source:
-    source = _Source(set(), set(), set(), set(), set())
-    methods = [
-        (base, name, inspect.unwrap(method))
-        for base in cls.__mro__
-        for name, method in vars(base).items()
-        if inspect.isfunction(method) and inspect.isfunction(inspect.unwrap(method))
-    ]
-    # Private methods count only if a working method leads to them.
-    working = {name for _, name, _ in methods if not (name.startswith("_") or _SETTER.fullmatch(name))}
-    working |= {"__call__", "_step", "_reset"}
-    while called := {
-        callee
-        for _, name, method in methods
-        if name in working
-        for callee in method.__code__.co_names
-        if callee not in working and callee not in _CONSTRUCTORS
-    }:
-        working |= called
-    assigned = set()
-    for base, name, method in methods:
-        if name in _CONSTRUCTORS:
-            code = method.__code__
-            source.arguments.update(code.co_varnames[1 : code.co_argcount + code.co_kwonlyargcount])
-        for attribute, by_chance, in_place in assignments(method):
-            if in_place:
-                if name in working or by_chance:
-                    source.filled.add(attribute)
-                if by_chance and name not in working:
-                    source.arguments.discard(attribute.lstrip("_"))
-                continue
-            assigned.add(attribute)
-            if name in working or by_chance:
-                source.state.add(attribute)
-            if is_ours(base) and hasattr(base, "get_config"):
-                source.ours.add(attribute)
-            if by_chance:
-                source.arguments.discard(attribute.lstrip("_"))
-    for base in cls.__mro__:
-        if not is_library(base):
-            plain = (name for name, value in vars(base).items() if not name.startswith("__") and is_plain(value))
-            source.constants.update(name for name in plain if name not in assigned)
-    return source

@@ -2,7 +2,7 @@
 
 import dis
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import zip_longest
 from types import CodeType
@@ -28,6 +28,8 @@ class _Named:
     by_chance: bool
     # The method of it that is about to be called, if any.
     method: str = ""
+    # The value of a constant.
+    constant: Any = None
 
     def __bool__(self) -> bool:
         return self.by_chance
@@ -51,10 +53,13 @@ class Assignment(NamedTuple):
     by_chance: bool
     # Whether it is filled, as by `append`, and not replaced.
     in_place: bool
+    # The key under which it is filled, if that is a constant.
+    key: Any = None
 
 
-def assignments(function: Any) -> Iterator[Assignment]:
-    return _follow(function.__code__, drawn=set())
+def assignments(function: Any, like_chance: Iterable[str] = ()) -> Iterator[Assignment]:
+    """What comes from the names in `like_chance` counts as coming from chance."""
+    return _follow(function.__code__, drawn=set(like_chance))
 
 
 def _follow(code: CodeType, drawn: set[str]) -> Iterator[Assignment]:
@@ -77,7 +82,8 @@ def _follow(code: CodeType, drawn: set[str]) -> Iterator[Assignment]:
             if filled.by_chance:
                 drawn.add(filled.name)
             if filled.is_attribute:
-                yield Assignment(filled.name, filled.by_chance, in_place=True)
+                key = getattr(stack[-1], "constant", None) if kind == "STORE_SUBSCR" else None
+                yield Assignment(filled.name, filled.by_chance, in_place=True, key=key)
         elif isinstance(instruction.argval, CodeType):
             yield from _follow(instruction.argval, drawn)
         elif target is not None and previous == "COMPARE_OP" and _any(stack[-1:]):
@@ -126,6 +132,8 @@ def _apply(instruction: dis.Instruction, stack: list[_Flag], drawn: set[str]) ->
         stack += [_Named(names[-1], False, names[-1] in drawn)] * ("LOAD_" in kind)
     elif kind.startswith(("LOAD_FAST", "LOAD_DEREF")):
         stack += [_Named(name, False, name in drawn) for name in names]
+    elif kind in ("LOAD_CONST", "LOAD_SMALL_INT") and isinstance(instruction.argval, str | int):
+        stack.append(_Named("", False, False, constant=instruction.argval))
     elif kind in ("LOAD_GLOBAL", "LOAD_ATTR"):
         of_object = pop(kind == "LOAD_ATTR")
         flag = _any(of_object) or names[0] in drawn or bool(_CHANCE_AND_CLOCK.fullmatch(names[0]))

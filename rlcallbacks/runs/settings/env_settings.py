@@ -1,6 +1,5 @@
 """The settings of an environment and its wrappers. These functions run in the process that holds the environment."""
 
-import copy
 from collections.abc import Collection
 from typing import Any
 
@@ -9,7 +8,8 @@ from gymnasium.vector import VectorEnv
 from ...envs.game import layers_of
 from ...state import is_plain, numbered
 from .attributes import attribute_settings
-from .setting import Compared, Setting, fixed, is_incidental
+from .setting import Compared, Kept, Setting, fixed, is_incidental
+from .starts import mark_as_trained
 
 # These only watch, so a script may add and drop them freely.
 _WATCHERS = (
@@ -19,25 +19,25 @@ _WATCHERS = (
 )
 # Every one of Stable-Baselines3's vector wrappers has these.
 _PLUMBING = (".num_envs", ".reset_infos", ".options")
+_aside: dict[int, Kept] = {}
 
 
-def described(env: Any) -> dict[str, tuple[Compared, Any]]:
-    return {name: (setting.compared, setting.value()) for name, setting in _settings(env).items()}
+def described(trained: bool, env: Any) -> dict[str, tuple[Compared, Any]]:
+    found = _settings(env)
+    if trained:
+        mark_as_trained(found)
+    return {name: (setting.compared, setting.value()) for name, setting in found.items()}
 
 
-def copied(names: Collection[str], env: Any) -> dict[str, Any]:
-    """The present values that a restore could overwrite, for `put_back`."""
-    return {
-        name: copy.deepcopy(setting.current())
-        for name, setting in _settings(env).items()
-        if name in names and is_plain(setting.current())
-    }
+def keep_aside(names: Collection[str], env: Any) -> None:
+    """Copy the present values that a restore could overwrite, for `put_back`."""
+    found = _settings(env)
+    mark_as_trained(found)
+    _aside[id(env)] = Kept(setting for name, setting in found.items() if name in names)
 
 
-def put_back(values: dict[str, Any], env: Any) -> None:
-    for name, setting in _settings(env).items():
-        if name in values:
-            setting.hold(values[name])
+def put_back(env: Any) -> None:
+    _aside.pop(id(env)).put_back()
 
 
 def _settings(env: Any) -> dict[str, Setting]:

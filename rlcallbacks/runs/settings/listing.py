@@ -1,18 +1,18 @@
 """The one list of a run's settings. It feeds the refusal of a changed run, `settings.json` and HParams."""
 
-import copy
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
 from ...envs.environments import Environments
-from ...state import State, is_plain, numbered
+from ...state import State, numbered
 from ..errors import Changes
 from ..saving import Saving
 from . import env_settings
-from .setting import Compared, fixed, settings_of
+from .setting import Compared, Kept, fixed, settings_of
 from .showing import for_show, is_for_show
+from .starts import CODE, FIRST_RESET, FIRST_USE, FLAG, START, attribute_in, is_evidence, mark_as_trained, was_assigned
 
 
 def named(callbacks: Iterable[Any]) -> dict[str, Any]:
@@ -58,7 +58,8 @@ class Settings:
     def values(self, with_envs: bool = True) -> State:
         """The present values, some of which training may have moved."""
         found = {name: place.value() for name, place in self._places.items()}
-        of_envs = self._of_envs() if with_envs else {}
+        mark_as_trained(self._places if self._saving.agent.step else {})
+        of_envs = self._of_envs(trained=True) if with_envs else {}
         return found | {name: value for name, (_, value) in of_envs.items() if name in self.start}
 
     def shown(self) -> State:
@@ -70,6 +71,9 @@ class Settings:
             shapes_run = compared is Compared.ALWAYS or (
                 compared is Compared.UNLESS_MOVED and not name.startswith("env.")
             )
+            repeats = is_evidence(name) or (name != attribute_in(name) and attribute_in(name) in self.start)
+            if repeats:
+                continue
             if shapes_run and not (name == "policy.eps" and sets_epsilon) and is_for_show(name, value):
                 listed[self.label(name)] = for_show(value)
         if self.seed is not None:
@@ -89,49 +93,76 @@ class Settings:
         for name, value in self.start.items():
             if name not in was or value in (start[name], was[name]) or (name in left and value == left[name]):
                 continue
-            compared = self._compared[name]
-            if compared is Compared.ALWAYS or (compared is Compared.UNLESS_MOVED and start[name] == was[name]):
+            compared, code = self._compared[name], attribute_in(name) + CODE
+            if name.endswith((FIRST_USE, FIRST_RESET)) and not was_assigned(was.get(attribute_in(name) + START)):
+                continue
+            if (
+                compared in (Compared.ALWAYS, Compared.START)
+                or (compared is Compared.UNLESS_MOVED and start[name] == was[name])
+                or (compared is Compared.HINT and self.start.get(code) != was.get(code))
+            ):
                 changes[name] = (start[name], value)
-        return changes
+        return _each_edit_once(changes, unmoved={name for name in changes if start[name] == was[name]})
 
     @contextmanager
     def held(self, saved: State) -> Iterator[None]:
         """Around a restore. Afterwards a setting has the script's value, or training's if only that has changed it."""
-        was, start, changes = saved["settings"], saved["settings"] | saved["start_settings"], self.changes(saved)
-        # Of a setting that the checkpoint does not list, a container may be one that training fills.
-        names = {
-            name
-            for name, value in self.start.items()
-            if name in changes or (start[name] == was[name] if name in was else not self._may_be_filled(name, value))
-        }
-        own = [(place, place.current()) for name, place in self._places.items() if name in names]
-        own = [(place, copy.deepcopy(value)) for place, value in own if is_plain(value)]
-        theirs = self._envs.visit(partial(env_settings.copied, names)) if self._envs else []
-        yield
-        for place, value in own:
-            place.hold(value)
+        changes = self.changes(saved)
+        names = {name for name in self.start if name in changes or self._is_untouched(name, saved)}
+        # What is assigned on first use is made to wait for that again.
+        for name in (attribute_in(name) for name in changes if name.endswith((FIRST_USE, FIRST_RESET))):
+            names |= {name + START, self.start[name + FLAG] + START}
+        own = Kept(place for name, place in self._places.items() if name in names)
+        mark_as_trained(self._places)
         if self._envs:
-            self._envs.visit([partial(env_settings.put_back, values) for values in theirs])
+            self._envs.visit(partial(env_settings.keep_aside, names))
+        yield
+        own.put_back()
+        if self._envs:
+            self._envs.visit(env_settings.put_back)
 
     def note_what_training_moved(self) -> None:
         values = self.values(with_envs=False)
         left = vars(self._saving.agent).setdefault("_left_by_training", _Left())
         left.values |= {name: value for name, value in values.items() if value != self.start[name]}
 
-    def _may_be_filled(self, name: str, value: Any) -> bool:
+    def _is_untouched(self, name: str, saved: State) -> bool:
+        """Whether this is a setting that training has left alone."""
+        was, value = saved["settings"], self.start[name]
+        if name in was:
+            return not is_evidence(name) and saved["start_settings"].get(name, was[name]) == was[name]
+        if name != attribute_in(name):
+            # A new item, unless the checkpoint is from before items were listed.
+            return "[" in name and name not in saved["start_settings"] and attribute_in(name) + CODE in was
+        # Of a setting that the checkpoint does not list, a container may be one that training fills.
         is_container = isinstance(value, list) or " values with the digest " in str(value)
-        return is_container and self._compared[name] is not Compared.ALWAYS
+        return not is_container or self._compared[name] is Compared.ALWAYS
 
-    def _of_envs(self) -> dict[str, tuple[Compared, Any]]:
+    def _of_envs(self, trained: bool = False) -> dict[str, tuple[Compared, Any]]:
         """One value for each name, or a list of them where the environments differ."""
         found: dict[str, tuple[Compared, list[Any]]] = {}
-        for each in self._envs.visit(env_settings.described) if self._envs else ():
+        for each in self._envs.visit(partial(env_settings.described, trained)) if self._envs else ():
             for name, (compared, value) in each.items():
                 found.setdefault(name, (compared, []))[1].append(value)
         return {
             name: (compared, values[0] if values.count(values[0]) == len(values) else values)
             for name, (compared, values) in found.items()
         }
+
+
+def _each_edit_once(changes: Changes, unmoved: set[str]) -> Changes:
+    """An edit may show in an attribute, in its start and in its items. Those that say least are dropped."""
+
+    def rank(name: str) -> int:
+        if name == attribute_in(name):
+            # To put back the whole of what training has moved would lose its counters.
+            return 0 if name in unmoved else 2
+        return 3 if name == attribute_in(name) + START else 1
+
+    best: dict[str, int] = {}
+    for name in sorted(changes, key=rank):
+        best.setdefault(attribute_in(name), rank(name))
+    return {name: values for name, values in changes.items() if rank(name) == best[attribute_in(name)]}
 
 
 class _Left:

@@ -1,5 +1,6 @@
 """A setting: where it lives, how strictly it is compared, and its value as JSON."""
 
+import copy
 import enum
 import functools
 import hashlib
@@ -15,7 +16,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...state import is_library
+from ...state import is_library, is_plain
 from .bytecode import instructions
 
 # Longer sequences are described by a digest.
@@ -27,6 +28,10 @@ class Compared(enum.Enum):
     ALWAYS = enum.auto()
     # An attribute of a foreign object, which is state if training turns out to change it.
     UNLESS_MOVED = enum.auto()
+    # Where state starts. Another start is an edit.
+    START = enum.auto()
+    # The same, but use before the run may have moved it. Another start is an edit only if its code has changed too.
+    HINT = enum.auto()
     # A path, a port and the like. The script's value holds, and a new one is no reason to refuse.
     NEVER = enum.auto()
 
@@ -43,10 +48,17 @@ class Setting(NamedTuple):
     def value(self) -> Any:
         return describe(self.current())
 
-    def hold(self, value: Any) -> None:
-        """Put the script's value back, if a restore has replaced it."""
-        if self.value() != describe(value):
-            setattr(self.owner, self.attribute, value)
+
+class Kept:
+    """The script's values of some settings, to be put back where a restore has replaced them."""
+
+    def __init__(self, settings: Iterable[Setting]) -> None:
+        self._values = [(each, copy.deepcopy(each.current())) for each in settings if is_plain(each.current())]
+
+    def put_back(self) -> None:
+        for setting, value in self._values:
+            if setting.value() != describe(value):
+                setattr(setting.owner, setting.attribute, value)
 
 
 def fixed(value: Any) -> Setting:
@@ -93,17 +105,33 @@ def describe(value: Any, depth: int = 0) -> Any:
 def is_incidental(name: str, value: Any) -> bool:
     """Whether this says where output goes, how much is shown, or which launch this is, and not what is learned."""
     words = set(re.findall(r"[a-z]+", name.lower()))
+    if words & _SHAPING_WORDS and _is_number(value) and not words & _SHOWING_WORDS:
+        return False
     is_path = isinstance(value, os.PathLike) or (isinstance(value, str) and ("/" in value or "\\" in value))
     # A reading of the clock, in seconds since 1970.
     is_time = isinstance(value, float) and 1.5e9 < value < 5e9 and not value.is_integer()
     return is_path or is_time or bool(words & _INCIDENTAL_WORDS) or name.strip("_").lower() in _TOTALS
 
 
+_SHOWING_WORDS = {
+    "verbose",
+    "verbosity",
+    "debug",
+    "quiet",
+    "silent",
+    "print",
+    "logging",
+    "render",
+    "visualize",
+    "display",
+}
 _INCIDENTAL_WORDS = {
     *("path", "filepath", "file", "filename", "dir", "logdir", "directory", "folder", "port", "host", "address", "url"),
-    *("verbose", "verbosity", "debug", "quiet", "silent", "print", "logging", "render", "visualize", "display"),
+    *_SHOWING_WORDS,
     *("seed", "pid", "uuid", "name", "timestamp", "started", "token", "password", "secret", "device"),
 }
+# In the name of a number these outweigh a word for a place or a launch, as in `name_weight` or `file_penalty`.
+_SHAPING_WORDS = {"weight", "penalty", "bonus", "reward", "coef", "coefficient", "cost", "decay", "gamma", "epsilon"}
 _TOTALS = ("total", "total_steps", "total_timesteps", "log", "log_interval", "log_every", "id", "run_id", "start_time")
 
 
