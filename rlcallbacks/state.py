@@ -48,6 +48,12 @@ def is_library(kind: Any) -> bool:
     return is_ours(kind) or package in _LIBRARIES or (package in sys.stdlib_module_names and package != "__main__")
 
 
+def is_users(kind: Any) -> bool:
+    """Whether a class comes from the user's own files, and not from anything installed."""
+    installed = "site-packages" in (getattr(sys.modules.get(kind.__module__), "__file__", None) or "")
+    return not (installed or is_library(kind))
+
+
 def numbered(names: Iterable[str]) -> Iterator[str]:
     """Each name, with "#2" and so on where it has come before."""
     seen: Counter[str] = Counter()
@@ -78,8 +84,7 @@ def _is_part(name: str, value: Any) -> bool:
     ):
         return True
     # Of another library's objects we cannot know that their attributes may be set.
-    installed = "site-packages" in (getattr(sys.modules.get(kind.__module__), "__file__", None) or "")
-    return not (installed or is_library(kind) or any(hasattr(kind, sign) for sign in _NOT_A_PART))
+    return is_users(kind) and not any(hasattr(kind, sign) for sign in _NOT_A_PART)
 
 
 def state_of(owner: Any, above: tuple[Any, ...] = ()) -> Any:

@@ -98,13 +98,13 @@ class CheckpointSaver(Callback):
         saving = self.saving()
         snapshot.check_identity(saved, saving, None, source)
         settings = Settings(saving)
-        edited = {name: new for name, (_, new) in settings.changes(saved).items()}
-        with settings.held(saved):
+        edits = settings.edits(saved)
+        with settings.held(edits):
             snapshot.restore_agent(saved, saving)
         self._last, self._source = resuming.carried_on(saved, self._folder), None if path is None else saved["file"]
         # Otherwise a later `save` would pass the edits off as the work of training.
-        self._last["start_settings"] = self._last["start_settings"] | edited
-        self._parent, self._as_loaded = saved["file"], {saved["file"]: saving.get_state()} if edited else {}
+        self._last["start_settings"] = self._last["start_settings"] | edits.next_start()
+        self._parent, self._as_loaded = saved["file"], {saved["file"]: saving.get_state()} if edits.changes else {}
         return saved["step"], saved["episode"]
 
     def on_prepare(self) -> None:

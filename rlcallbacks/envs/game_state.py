@@ -1,14 +1,18 @@
 """Saving a game in mid-play, with its wrappers, and putting it back."""
 
 from collections.abc import Sequence
+from types import SimpleNamespace
 from typing import Any
 
-from ..state import State, attribute_state, numbered, restore_attributes
+import gymnasium
+
+from ..state import State, attribute_state, is_users, numbered, restore_attributes
 from .emulator import ForeignStateError, emulator_state, restore_emulator
 from .game import layers_of
 
 # Their attributes are their whole state.
 _PLAIN_GAMES = ("gymnasium.envs.classic_control", "gymnasium.envs.toy_text")
+_MAX_BYTES, _MAX_ITEMS = 2**20, 10_000
 
 
 def is_whole(state: State | None) -> bool:
@@ -32,7 +36,7 @@ def env_state(env: Any) -> State:
     else:
         speaker = next((depth for depth, wrapper in enumerate(wrappers) if _defines_state(wrapper)), None)
         whole = speaker is not None
-        layers = list(map(_layer_state, wrappers if speaker is None else wrappers[: speaker + 1]))
+        layers = wrapper_states(env) if speaker is None else list(map(_layer_state, wrappers[: speaker + 1]))
     sampler = attribute_state(getattr(env, "action_space", None))["generators"]
     return {"layers": layers, "sampler": sampler, "whole": whole}
 
@@ -41,7 +45,7 @@ def restore_env(env: Any, state: State) -> bool:
     """Put a game back in mid-play. Where that cannot be done, its wrappers still get their state, and this is False."""
     layers, saved = layers_of(env), state["layers"]
     whole = is_whole(state) and _classes(layers[: len(saved)]) == [each["class"] for each in saved]
-    if whole or (saved and len(layers) > 1):
+    if whole or (saved and _outlasting(env)):
         # A first reset makes whatever the environment creates lazily.
         env.reset()
     if whole:
@@ -57,16 +61,32 @@ def restore_env(env: Any, state: State) -> bool:
 
 
 def wrapper_states(env: Any) -> list[State]:
-    return list(map(_layer_state, layers_of(env)[:-1]))
+    """What outlasts an episode that is cut."""
+    game = layers_of(env)[-1]
+    return [_own_game_state(game) if layer is game else _layer_state(layer) for layer in _outlasting(env)]
 
 
 def restore_wrappers(env: Any, saved: Sequence[State]) -> None:
     """By class, since the script may have added or dropped some."""
-    wrappers = layers_of(env)[:-1]
+    wrappers = _outlasting(env)
     by_name = dict(zip(numbered(each["class"] for each in saved), saved, strict=True))
     for name, wrapper in zip(numbered(_classes(wrappers)), wrappers, strict=True):
         if name in by_name:
             _restore_layer(wrapper, by_name[name]["state"])
+
+
+def _outlasting(env: Any) -> list[Any]:
+    """The wrappers, and a game of the user's own, which may keep a curriculum."""
+    *wrappers, game = layers_of(env)
+    is_own = isinstance(game, gymnasium.Env) and is_users(type(game)) and not hasattr(game, "ale")
+    return [*wrappers, game] if is_own else wrappers
+
+
+def _own_game_state(game: Any) -> State:
+    """Without large arrays, which are its data."""
+    small = {name: it for name, it in vars(game).items() if getattr(it, "nbytes", 0) <= _MAX_BYTES}
+    small = {name: it for name, it in small.items() if not isinstance(it, list | dict) or len(it) <= _MAX_ITEMS}
+    return {"class": type(game).__name__, "state": attribute_state(SimpleNamespace(**small))}
 
 
 def _classes(layers: Sequence[Any]) -> list[str]:

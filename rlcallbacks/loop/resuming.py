@@ -73,7 +73,8 @@ def begin(run: Run, folder: CheckpointFolder, source: Path | None, accept_change
     if run.resumed and source:
         _check_descent(saved, source, folder)
     snapshot.check_identity(saved, run.saving, game, where)
-    changes = settings.changes(saved)
+    edits = settings.edits(saved)
+    changes = edits.changes
     labelled = {settings.label(name): values for name, values in changes.items()}
     if changes and not accept_changes:
         raise ChangedSettingsError(where, labelled)
@@ -83,18 +84,14 @@ def begin(run: Run, folder: CheckpointFolder, source: Path | None, accept_change
         # A report must not take the run for one that had the new settings all along.
         was = {name: for_show(old) if is_for_show(name, old) else "(hidden)" for name, (old, _) in labelled.items()}
         record["changes"] = [*record["changes"], {"step": saved["step"], "was": was}]
-    # Values that training has moved are still compared with those that it started from.
-    unchanged = {name: value for name, value in saved["start_settings"].items() if name not in changes}
-    if not run.resumed:
-        # A branch is a run of its own.
-        unchanged.pop("seed", None)
-    record["start_settings"] = settings.start | {name: unchanged[name] for name in unchanged.keys() & settings.start}
+    # A branch is a run of its own.
+    record["start_settings"] = edits.next_start() | ({} if run.resumed else {"seed": settings.start["seed"]})
     _keep_first_seed(run, record)
     run.id = record["run_id"] = str(record["run_id"]) if run.resumed else folder.begin_attempt(run.id)
     if any(name.endswith(FIRST_RESET) for name in changes):
         # Only a reset assigns the new value.
         saved["episodes"] = with_games_cut(saved["episodes"])
-    with settings.held(saved):
+    with settings.held(edits):
         snapshot.restore_agent(saved, run.saving, changes)
         del saved["agent"], saved["memory"]
         _restore_run(run, saved)
@@ -102,6 +99,8 @@ def begin(run: Run, folder: CheckpointFolder, source: Path | None, accept_change
         say(f"{where}: already complete at step {run.step}. Ask for more steps to extend it.")
     else:
         say(f"{where}: resuming at step {run.step}" + (f" ({listed(labelled)})" if changes else ""))
+    if edits.doubts:
+        say(f"Training's own values hold, since play before training may be why {listed(edits.doubts)}.")
     return Beginning(record, saved["file"], changed=run.resumed and bool(changes))
 
 

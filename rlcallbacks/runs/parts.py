@@ -20,6 +20,7 @@ from .errors import CheckpointError
 from .settings.attributes import attribute_settings, own_settings
 from .settings.keras_settings import model_settings, optimizer_settings
 from .settings.setting import Compared, Setting, fixed
+from .settings.starts import typed_items
 
 _KINDS = (
     "an object with get_state and set_state, or with state_dict and load_state_dict; a Keras model or optimizer; "
@@ -80,6 +81,8 @@ class _Data(Part):
         refill(self.value, restored(state))
 
     def settings(self) -> dict[str, Setting]:
+        if isinstance(self.value, dict):
+            return typed_items(self.value, self.name)
         return {f"{self.name}.maxlen": fixed(self.value.maxlen)} if isinstance(self.value, deque) else {}
 
 
@@ -106,7 +109,7 @@ class _Attributes(Part):
         restore_attributes(self.value, state["generators"])
         for attribute, saved in restored(state["data"]).items():
             current = self._attributes.get(attribute)
-            if isinstance(current, list | deque | dict | set) and type(current) is type(saved):
+            if any(isinstance(current, kind) and isinstance(saved, kind) for kind in (list, deque, dict, set)):
                 refill(current, saved)
             else:
                 vars(self.value)[attribute] = keeping_parameters(current, saved)

@@ -7,6 +7,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from importlib import metadata
 from pathlib import Path
 
 import pytest
@@ -35,6 +36,13 @@ class Cheer(Callback):
         print(f"{self.word} at step {self.run.step}")
 ''',
 }
+RECEIVING = """
+    import sys
+    sys.modules["cv2"] = None
+    from rlcallbacks import FrameReceiver
+    with FrameReceiver(sys.argv[1]) as frames:
+        assert next(iter(frames)).frame.shape == (210, 160, 3)
+"""
 
 
 def _left_out(folder, names):
@@ -52,6 +60,8 @@ def site(tmp_path_factory):
     offline = ["--no-deps", "--no-index", "--no-build-isolation", "--disable-pip-version-check"]
     command = [sys.executable, "-m", "pip", "install", "--quiet", *offline, "--target=site", "./source", "./plugin"]
     subprocess.run(command, cwd=root, check=True)
+    # Users need no OpenCV.
+    (root / "site" / "cv2.py").write_text("raise ImportError('No module named cv2')")
     return root / "site"
 
 
@@ -83,22 +93,29 @@ def test_every_module_is_packaged(site):
         assert [path for path in files if not (site / installed / path.relative_to(CHECKOUT / source)).exists()] == []
 
 
+def test_the_gpu_extra_asks_for_cuda_and_nothing_asks_for_opencv(site):
+    (package,) = metadata.distributions(name="rlcallbacks", path=[str(site)])
+    assert any(need.startswith("tensorflow[and-cuda]") and 'extra == "gpu"' in need for need in package.requires)
+    assert not [need for need in package.requires if "opencv" in need and 'extra == "dev"' not in need]
+
+
 def test_plugins_are_listed_and_a_broken_one_harms_no_other(start):
     output, _ = finished(start("rlcallbacks", "list"))
     assert re.search(r"Cheer +cheering +Cheers at the end", output)
     assert re.search(r"Broken +cheering +BROKEN.*missing_module", output) and "VideoRecorder" in output
 
 
-def test_train_watch_interrupt_continue_and_play(start, page, tmp_path):
+def test_train_watch_interrupt_continue_and_play(start, python, page, tmp_path):
     run, command = tmp_path / "runs" / "Breakout", ["rlagents", "train", "breakout", "--port=0"]
     first = start(*command, "--callback=cheer", "--seed=0", "--envs=2", "--set=nb_steps_warmup=50")
-    page.goto(next(line for line in first.stdout if line.startswith("Watch live")).split()[-1])
+    page.goto(address := next(line for line in first.stdout if line.startswith("Watch live")).split()[-1])
     expect(page.locator(".screen")).to_be_visible(timeout=60_000)
     read_picture = "document.querySelector('.screen').toDataURL()"
     pictures = set()
     while len(pictures) < 3:
         assert first.poll() is None
         pictures.add(page.evaluate(read_picture))
+    python(RECEIVING, address)
     first.send_signal(signal.SIGINT)
     output, errors = finished(first)
     stop = int(re.search(r"Bravo at step (\d+)", output)[1])
@@ -112,6 +129,9 @@ def test_train_watch_interrupt_continue_and_play(start, page, tmp_path):
     logged = curves(run / "tensorboard")
     assert {"train/loss", "train/td_error", "episode/actions", "eval/score", "eval/clip"} <= logged.keys()
     assert logged["episode/score"][-1][0] == json_lines(run / "episodes.jsonl")[-1]["step"]
+
+    _, errors = finished(start("rlagents", "play", run, "--record=x{episode[0]}.gif"), status=1)
+    assert errors.count("\n") == 1 and "x{episode[0]}.gif" in errors
 
     play = start("rlagents", "play", run, "--episodes=2", "--json", "--record=a.mp4", "--seconds=2")
     played = json.loads(finished(play)[0])

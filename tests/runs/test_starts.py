@@ -1,6 +1,8 @@
 """Settings that hide in the state of a user's class: where it starts, and the constants that lie among it."""
 
+import functools
 import random
+from collections import defaultdict, deque
 from types import SimpleNamespace
 
 import gymnasium
@@ -8,7 +10,7 @@ import numpy as np
 import pytest
 
 from fakes import ScriptedAgent, ScriptedEnv
-from rlcallbacks import CheckpointError
+from rlcallbacks import CheckpointError, CheckpointSaver, attach
 from runs.script import contents, train
 
 WRAPPER = """
@@ -32,7 +34,14 @@ class Mine(gymnasium.Wrapper):
 
 def wrapped(value, build="pass", reset="pass", step="pass", worth="reward"):
     """`value` is typed in place of VALUE. It is also the argument `given`, and among the script's variables."""
-    script = {"__name__": "__main__", "gymnasium": gymnasium, "np": np, "random": random, "GLOBAL": value}
+    script = {
+        "__name__": "__main__",
+        "gymnasium": gymnasium,
+        "np": np,
+        "deque": deque,
+        "random": random,
+        "GLOBAL": value,
+    }
     script |= {"CONFIG": {"size": value, "total": random.random()}, "args": SimpleNamespace(size=value)}
     exec(WRAPPER.format(build=build, reset=reset, step=step, worth=worth).replace("VALUE", repr(value)), script)
     return script["Mine"](ScriptedEnv(), value)
@@ -62,6 +71,7 @@ def refused_and_then_accepted(folder, message, **code):
     assert f"settings: {message} was 1.0 and is now 3.0. To start" in str(refusal.value)
     assert contents(folder) == before
     train(folder, 24, wrapped(3.0, **code), accept=True)
+    train(folder, 36, wrapped(3.0, **code))
     history = train(folder, 60, env := wrapped(3.0, **code))
     assert env.count == 60
     return env, history["episode_reward"][-1]
@@ -164,3 +174,114 @@ def test_a_notebook_goes_on_with_objects_that_a_test_has_moved(tmp_path):
     agent.test(env, 1)
     train(tmp_path, 24, env, agent=agent)
     assert env.w == 25
+
+
+@pytest.mark.parametrize("name", ["given", "w"])
+def test_after_play_an_argument_is_compared_if_the_play_was_the_same_and_otherwise_in_doubt(name, tmp_path, capsys):
+    def after_playing(steps, value=1.0):
+        env = wrapped(value, f"self.{name} = given", step=f"self.{name} += 1")
+        env.reset()
+        for _ in range(steps):
+            env.step(0)
+        return env
+
+    train(tmp_path, 12, after_playing(2))
+    with pytest.raises(CheckpointError, match=r"was 3.0 and is now 7.0"):
+        train(tmp_path, 24, after_playing(2, 5.0))
+    train(tmp_path, 24, env := after_playing(3))
+    assert getattr(env, name) == 3 + 24
+    assert "may be why Mine." in capsys.readouterr().out
+    train(tmp_path, 36, after_playing(3, 5.0), accept=True)
+    train(tmp_path, 48, env := after_playing(3, 5.0))
+    assert getattr(env, name) == 8 + 24
+
+
+def test_the_start_of_what_follows_rewards_is_a_setting_in_an_unused_object(tmp_path):
+    refused_and_then_accepted(tmp_path, "Mine.w (at the start)", build="self.w = given", step="self.w += reward")
+
+
+@pytest.mark.parametrize(
+    ("message", "build", "step", "size"),
+    [
+        ("w.maxlen was 4 and is now 9", "deque(maxlen=given)", "self.w.append(reward)", "self.w.maxlen"),
+        (r"w .its shape. was \[4\] and is now \[9\]", "np.zeros(given)", "self.w[self.count % 4] = 1", "len(self.w)"),
+        (r"w .its shape. was \[4\] and is now \[9\]", "[0] * given", "self.w[self.count % 4] = 1", "len(self.w)"),
+    ],
+)
+def test_the_size_of_a_buffer_is_a_setting(message, build, step, size, tmp_path):
+    train(tmp_path, 12, wrapped(4, f"self.w = {build}", step=step))
+    with pytest.raises(CheckpointError, match=message):
+        train(tmp_path, 24, wrapped(9, f"self.w = {build}", step=step))
+    train(tmp_path, 24, wrapped(9, f"self.w = {build}", step=step), accept=True)
+    train(tmp_path, 36, env := wrapped(9, f"self.w = {build}", step=step))
+    assert eval(size, {"self": env}) == 9
+
+
+def test_a_cached_property_follows_an_accepted_setting(tmp_path):
+    class Horizon(gymnasium.RewardWrapper):
+        def __init__(self, env, horizon):
+            super().__init__(env)
+            self.horizon = horizon
+
+        @functools.cached_property
+        def scale(self):
+            return 1 / self.horizon
+
+        def reward(self, reward):
+            return reward * self.scale
+
+    train(tmp_path, 10, Horizon(ScriptedEnv(), 2))
+    assert train(tmp_path, 20, Horizon(ScriptedEnv(), 4), accept=True)["episode_reward"] == [2.5]
+
+
+class Grid(gymnasium.Env):
+    """It has no `get_state`, and grows with every game."""
+
+    observation_space, action_space = gymnasium.spaces.Discrete(2), gymnasium.spaces.Discrete(3)
+
+    def __init__(self):
+        self.size, self.prices = 5, np.zeros(10**6)
+
+    def reset(self, **options):
+        self.size += 1
+        return 0, {}
+
+    def step(self, action):
+        return 0, 0.0, True, False, {}
+
+
+@pytest.mark.parametrize("make", [Grid, lambda: gymnasium.vector.SyncVectorEnv([Grid])])
+def test_a_game_of_ones_own_keeps_its_curriculum_without_get_state(make, tmp_path):
+    train(tmp_path, 20, make())
+    train(tmp_path, 21, env := make())
+    assert getattr(env, "envs", [env])[0].size > 25
+    assert sum(file.stat().st_size for file in tmp_path.glob("*.zip")) < 10**5
+
+
+class Table:
+    def __init__(self):
+        self.q = defaultdict(float)
+
+
+def own_loop(folder, steps, rate, accept=False):
+    saved = {"table": Table(), "numbers": {"rate": rate, "eps": 1.0, "n": 0, "goal": random.random()}}
+    saver = CheckpointSaver(saved, folder, 1000, accept_changes=accept)
+    with attach(gymnasium.make("CartPole-v1"), [saver], steps, settings={"accept_changes": accept}) as env:
+        env.reset()
+        while not env.run.stopping:
+            saved["table"].q[env.run.step] += 1
+            saved["numbers"]["n"] += 1
+            saved["numbers"]["eps"] /= 2
+            if any(env.step(0)[2:4]):
+                env.reset()
+    return saved
+
+
+def test_a_loops_dict_keeps_its_counters_and_the_scripts_constants(tmp_path):
+    first = own_loop(tmp_path, 5, 0.1)["numbers"]
+    with pytest.raises(CheckpointError, match=r"settings: numbers\['rate'\] was 0.1 and is now 0.5\. "):
+        own_loop(tmp_path, 10, 0.5)
+    own_loop(tmp_path, 10, 0.5, accept=True)
+    saved = own_loop(tmp_path, 15, 0.5)
+    assert saved["numbers"] == {"rate": 0.5, "eps": 2**-15, "n": 15, "goal": first["goal"]}
+    assert len(saved["table"].q) == 15

@@ -12,7 +12,10 @@ from ...runs.settings.showing import is_for_show
 
 _TOTAL = re.compile(r"(nb_)?steps|num_updates|((n|nb|num|max|total)_)?(time_?steps|episodes|iterations)|total_\w+")
 # Switches of the usual scripts, such as CleanRL's, that choose the hardware and the outputs.
-_OF_ONE_LAUNCH = re.compile(r"(use_|no_)?(cuda|gpu|mps|wandb|track|resume)|(wandb|hf|capture|save|upload)_\w+")
+_OF_ONE_LAUNCH = re.compile(
+    r"(use_|no_)?(cuda|gpu|mps|wandb|track|resume|force|overwrite|accept(_changes)?)|"
+    r"(wandb|hf|capture|save|upload)_\w+|(n_|num_)?(eval|checkpoint|video)_(episodes|interval|every|freq(uency)?)"
+)
 
 
 def lasting_settings(settings: object, nb_steps: float) -> dict[str, object]:

@@ -9,7 +9,7 @@ from ...envs.game import layers_of
 from ...state import is_plain, numbered
 from .attributes import attribute_settings
 from .setting import Compared, Kept, Setting, fixed, is_incidental
-from .starts import mark_as_trained
+from .starts import add_signs_of_use, counts_of, mark_as_trained
 
 # These only watch, so a script may add and drop them freely.
 _WATCHERS = (
@@ -55,4 +55,15 @@ def _settings(env: Any) -> dict[str, Setting]:
         if is_plain(value) and not is_incidental(name, value):
             found[f"{level}env.{name}"] = fixed(value)
     # A vector environment's own attributes are its plumbing.
-    return found if level else found | attribute_settings(game, "env.")
+    if not level:
+        found |= attribute_settings(game, "env.")
+    add_signs_of_use(found, [sign for layer in (*layers, game) for sign in _signs_of_use(layer)])
+    return found
+
+
+def _signs_of_use(layer: Any) -> list[Any]:
+    held = getattr(layer, "__dict__", {})
+    # Random play draws from the action space.
+    sampler = getattr(held.get("action_space"), "_np_random", None)
+    drawn = sampler and sampler.bit_generator.state["state"]
+    return [held.get("_has_reset"), held.get("_elapsed_steps"), drawn and str(drawn), *counts_of(layer)]

@@ -7,12 +7,12 @@ from typing import Any
 
 from ...envs.environments import Environments
 from ...state import State, numbered
-from ..errors import Changes
 from ..saving import Saving
 from . import env_settings
+from .edits import Edits
 from .setting import Compared, Kept, fixed, settings_of
 from .showing import for_show, is_for_show
-from .starts import CODE, FIRST_RESET, FIRST_USE, FLAG, START, attribute_in, is_evidence, mark_as_trained, was_assigned
+from .starts import attribute_in, is_evidence, mark_as_trained
 
 
 def named(callbacks: Iterable[Any]) -> dict[str, Any]:
@@ -86,32 +86,14 @@ class Settings:
     def label(self, name: str) -> str:
         return self._blueprint.labels.get(name, name) if self._blueprint else name
 
-    def changes(self, saved: State) -> Changes:
-        """How the script differs from a checkpoint's. A value that training moves may be at its start, or as left."""
-        was, left = saved["settings"], vars(self._saving.agent).get("_left_by_training", _Left()).values
-        start, changes = was | saved["start_settings"], {}
-        for name, value in self.start.items():
-            if name not in was or value in (start[name], was[name]) or (name in left and value == left[name]):
-                continue
-            compared, code = self._compared[name], attribute_in(name) + CODE
-            if name.endswith((FIRST_USE, FIRST_RESET)) and not was_assigned(was.get(attribute_in(name) + START)):
-                continue
-            if (
-                compared in (Compared.ALWAYS, Compared.START)
-                or (compared is Compared.UNLESS_MOVED and start[name] == was[name])
-                or (compared is Compared.HINT and self.start.get(code) != was.get(code))
-            ):
-                changes[name] = (start[name], value)
-        return _each_edit_once(changes, unmoved={name for name in changes if start[name] == was[name]})
+    def edits(self, saved: State) -> Edits:
+        left = vars(self._saving.agent).get("_left_by_training", _Left()).values
+        return Edits(self.start, self._compared, saved, left)
 
     @contextmanager
-    def held(self, saved: State) -> Iterator[None]:
+    def held(self, edits: Edits) -> Iterator[None]:
         """Around a restore. Afterwards a setting has the script's value, or training's if only that has changed it."""
-        changes = self.changes(saved)
-        names = {name for name in self.start if name in changes or self._is_untouched(name, saved)}
-        # What is assigned on first use is made to wait for that again.
-        for name in (attribute_in(name) for name in changes if name.endswith((FIRST_USE, FIRST_RESET))):
-            names |= {name + START, self.start[name + FLAG] + START}
+        names = edits.scripts_own()
         own = Kept(place for name, place in self._places.items() if name in names)
         mark_as_trained(self._places)
         if self._envs:
@@ -126,18 +108,6 @@ class Settings:
         left = vars(self._saving.agent).setdefault("_left_by_training", _Left())
         left.values |= {name: value for name, value in values.items() if value != self.start[name]}
 
-    def _is_untouched(self, name: str, saved: State) -> bool:
-        """Whether this is a setting that training has left alone."""
-        was, value = saved["settings"], self.start[name]
-        if name in was:
-            return not is_evidence(name) and saved["start_settings"].get(name, was[name]) == was[name]
-        if name != attribute_in(name):
-            # A new item, unless the checkpoint is from before items were listed.
-            return "[" in name and name not in saved["start_settings"] and attribute_in(name) + CODE in was
-        # Of a setting that the checkpoint does not list, a container may be one that training fills.
-        is_container = isinstance(value, list) or " values with the digest " in str(value)
-        return not is_container or self._compared[name] is Compared.ALWAYS
-
     def _of_envs(self, trained: bool = False) -> dict[str, tuple[Compared, Any]]:
         """One value for each name, or a list of them where the environments differ."""
         found: dict[str, tuple[Compared, list[Any]]] = {}
@@ -148,21 +118,6 @@ class Settings:
             name: (compared, values[0] if values.count(values[0]) == len(values) else values)
             for name, (compared, values) in found.items()
         }
-
-
-def _each_edit_once(changes: Changes, unmoved: set[str]) -> Changes:
-    """An edit may show in an attribute, in its start and in its items. Those that say least are dropped."""
-
-    def rank(name: str) -> int:
-        if name == attribute_in(name):
-            # To put back the whole of what training has moved would lose its counters.
-            return 0 if name in unmoved else 2
-        return 3 if name == attribute_in(name) + START else 1
-
-    best: dict[str, int] = {}
-    for name in sorted(changes, key=rank):
-        best.setdefault(attribute_in(name), rank(name))
-    return {name: values for name, values in changes.items() if rank(name) == best[attribute_in(name)]}
 
 
 class _Left:

@@ -28,10 +28,11 @@ class Compared(enum.Enum):
     ALWAYS = enum.auto()
     # An attribute of a foreign object, which is state if training turns out to change it.
     UNLESS_MOVED = enum.auto()
-    # Where state starts. Another start is an edit.
-    START = enum.auto()
-    # The same, but use before the run may have moved it. Another start is an edit only if its code has changed too.
-    HINT = enum.auto()
+    # Where state starts. Another start is an edit if the code that gives it has changed. For the last two it also is
+    # if, before training, the object has been used as it was the first time, or if it has never been used.
+    BY_CODE = enum.auto()
+    IF_USED_ALIKE = enum.auto()
+    IF_UNUSED = enum.auto()
     # A path, a port and the like. The script's value holds, and a new one is no reason to refuse.
     NEVER = enum.auto()
 
