@@ -6,7 +6,7 @@ import keras
 import optree
 import tensorflow as tf
 
-from .dense import sparse_product, trained_product
+from .dense import fast_products
 from .patches import Convolution, convolve, worth_skipping_repeats
 from .private import as_chain
 
@@ -18,6 +18,11 @@ _MAX_OVERLAP = 3
 
 def call_model(model: keras.Model, inputs: Any, training: bool = False) -> Any:
     """`model(inputs)`. A subclassed model declares no types, and is given floats."""
+    with fast_products(model, optree.tree_leaves(inputs)[0].shape[0], training):
+        return _call(model, inputs, training)
+
+
+def _call(model: keras.Model, inputs: Any, training: bool) -> Any:
     inputs = list(inputs) if isinstance(inputs, tuple) else inputs
     if not hasattr(model, "inputs"):
         return model(optree.tree_map(lambda tensor: tf.cast(tensor, tf.float32), inputs), training=training)
@@ -33,13 +38,7 @@ def call_model(model: keras.Model, inputs: Any, training: bool = False) -> Any:
     # After the usual `Permute`, TensorFlow cancels the two transpositions.
     features = convolve(tf.transpose(features, (0, 3, 1, 2)), stack, skip_repeats=True)
     for layer in chain[start + length :]:
-        is_dense = type(layer) is keras.layers.Dense and features.shape.rank == 2 and _is_ordinary(layer)
-        if is_dense and (training or features.shape[0] == 1):
-            multiply = trained_product if training else sparse_product
-            product = multiply(tf.cast(features, tf.float32), tf.convert_to_tensor(layer.kernel))
-            features = layer.activation(product + layer.bias)
-        else:
-            features = layer(features, training=training)
+        features = layer(features, training=training)
     return features
 
 

@@ -5,6 +5,7 @@ import tensorflow as tf
 from keras import layers
 
 from rlagents.agents.dqn.heads import with_head
+from rlagents.agents.dqn.trailing import TrailingWeights
 from rlagents.fastpath.calling import call_model
 from rlagents.fastpath.compiled import Compiled
 
@@ -62,3 +63,18 @@ def test_one_row_has_the_values_that_it_has_in_a_batch(padding, traced_rows):
     np.testing.assert_allclose(alone, predict(frames), atol=1e-5)
     np.testing.assert_allclose(alone, model(frames), atol=1e-5)
     assert seen == traced_rows
+
+
+@pytest.mark.parametrize("rows", [1, 8, 100])
+def test_large_dense_layers_keep_their_values_also_with_a_target_networks_weights(rows):
+    inputs = keras.Input((400,))
+    hidden = keras.layers.Dense(400, "relu", bias_initializer="ones")(inputs)
+    model = keras.Model(inputs, keras.layers.Dense(400, use_bias=False)(hidden) + hidden)
+    states = np.random.default_rng(0).normal(size=(rows, 400)).astype("f")
+    target, before = TrailingWeights(model, seldom=True), model(states)
+    model.set_weights([2 * weight for weight in model.get_weights()])
+    np.testing.assert_allclose(call_model(model, tf.constant(states)), model(states), atol=1e-3)
+    np.testing.assert_allclose(target.predict_on_batch(states), before, atol=1e-3)
+    target.synchronize()
+    np.testing.assert_allclose(target.predict_on_batch(states), model(states), atol=1e-3)
+    assert not any("call" in vars(layer) for layer in model.layers)

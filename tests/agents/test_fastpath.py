@@ -14,7 +14,7 @@ from rlagents.agents.dqn.trailing import TrailingWeights
 from rlagents.fastpath import private
 from rlagents.fastpath.adam import apply_gradients
 from rlagents.fastpath.compiled import Compiled
-from rlagents.fastpath.dense import of_action, sparse_product, trained_product
+from rlagents.fastpath.dense import few_rows_product, of_action, sparse_product
 from rlagents.networks import q_network
 
 _INSIDES = re.compile(r"(keras\.src|(tensorflow|tf)\.(python|raw_ops))\b|.*\.inference_fn$")
@@ -106,7 +106,7 @@ def test_a_sparse_product_by_hand(row, expected):
 @pytest.mark.parametrize(
     ("fast", "plain", "shapes"),
     [
-        (trained_product, tf.matmul, [(3, 5), (5, 4)]),
+        (few_rows_product, tf.matmul, [(3, 5), (5, 4)]),
         *(
             (lambda values: of_action(values, [2, 0]), lambda values: tf.gather(values, [2, 0], batch_dims=1), [shape])
             for shape in ((2, 3), (2, 3, 4))

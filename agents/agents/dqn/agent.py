@@ -33,6 +33,8 @@ from .update import Networks, Transitions, Update
 _ADAPTATION_SAMPLE = 1024
 # How often the average takes in the weights, in the course of `average_steps`.
 _AVERAGE_SAMPLES = 32
+# After this many updates, it has paid to prepare the target network's kernels.
+_SELDOM = 8
 
 # An update gives its batch's indices, its metrics and the new priorities. Other jobs give nothing.
 type JobResult = tuple[np.ndarray, ...] | None
@@ -127,7 +129,9 @@ class DQNAgent(NetworkAgent):
         super().__setattr__(name, value)
 
     def compile(self, optimizer: keras.Optimizer | str, metrics: Sequence[Any] = ()) -> None:
-        self.target_model = TrailingWeights(self.model)
+        self.target_model = TrailingWeights(
+            self.model, seldom=self.target_model_update >= _SELDOM * self.train_interval
+        )
         self._average = TrailingWeights(self.model) if self.average_steps else None
         names = [each if isinstance(each, str) else getattr(each, "name", None) or each.__name__ for each in metrics]
         self._update_metrics = ["loss", *names, "mean_q"]

@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from ...fastpath.calling import call_model
 from ...fastpath.compiled import Compiled
-from ...fastpath.rounding import Substitutes
+from ...fastpath.substitutes import Substitutes
 from ...support.observations import Nest
 from ..variables import assign, values_of
 
@@ -16,10 +16,11 @@ from ..variables import assign, values_of
 class TrailingWeights:
     """A second set of weights for the same model. Unlike a clone, that works however the model was built."""
 
-    def __init__(self, model: keras.Model) -> None:
+    def __init__(self, model: keras.Model, seldom: bool = False) -> None:
+        """`seldom` says that they are computed with many times between two changes."""
         self._model = model
         self.weights = [tf.Variable(weight.value, trainable=False) for weight in model.weights]
-        self._substitutes = Substitutes(model, self.weights)
+        self._substitutes = Substitutes(model, self.weights, seldom)
         self._predict = Compiled(lambda inputs: self.call(model, inputs), any_batch=True)
         self.synchronize = Compiled(lambda: self.follow(1.0))
         self.approach = Compiled(self.follow)
