@@ -69,7 +69,7 @@ def _trace(function: Callable[..., Any], specs: list[Any], one_row: bool = False
 def _as_tensor(leaf: Any) -> Any:
     array = np.asarray(leaf)
     dtype = np.dtype(np.float32 if array.dtype in (np.float64, object) else array.dtype)
-    if dtype.kind not in "fiu" or not array.size:
+    if dtype.kind not in "bfiu" or not array.size:
         return tf.constant(array.astype(dtype, copy=False))
     # `tf.constant` would copy twice. TensorFlow can take over memory that is aligned.
     room = np.empty(array.size * dtype.itemsize + _ALIGNMENT, np.uint8)
