@@ -85,6 +85,32 @@ class EpsGreedyQPolicy(GreedyQPolicy):
         return int(self._random.integers(nb_actions)) if self._random.random() < self.eps else None
 
 
+class PersistentEpsGreedyQPolicy(EpsGreedyQPolicy):
+    """Holds each random action for a heavy-tailed time, and so reaches further (Dabney et al., 2021).
+
+    `eps` is still the share of steps that are random.
+    """
+
+    _STEPS = np.arange(1, 61)
+    _CHANCES = _STEPS**-2.0 / np.sum(_STEPS**-2.0)
+    _MEAN_STEPS = float(_STEPS @ _CHANCES)
+
+    def __init__(self, eps: float = 0.1, seed: int | None = None) -> None:
+        super().__init__(eps, seed)
+        # By environment: the action, and for how many more steps it is held.
+        self._held: dict[int, tuple[int, int]] = {}
+
+    def blind_action(self, nb_actions: int) -> int | None:
+        lane, eps = getattr(self.agent, "acting_lane", 0), min(self.eps, 1)
+        action, steps = self._held.pop(lane, (0, 0))
+        if not steps:
+            if self._random.random() >= eps / (eps + (1 - eps) * self._MEAN_STEPS):
+                return None
+            action, steps = int(self._random.integers(nb_actions)), int(self._random.choice(self._STEPS, p=self._CHANCES))
+        self._held[lane] = action, steps - 1
+        return action
+
+
 class BoltzmannQPolicy(Policy):
     """Samples from the softmax of the Q-values over `tau`, each clipped to `clip`."""
 

@@ -20,7 +20,7 @@ from .vectors import one_or_several
 
 FRAME_SKIP = 4
 # The side of the frames that each of the presets' networks takes.
-SCREEN_SIZES = {"nature": 84, "small": 42, "pooled": 42}
+SCREEN_SIZES = {"nature": 84, "small": 42, "pooled": 42, "placed": 42}
 
 
 def make_atari(

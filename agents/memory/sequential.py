@@ -93,9 +93,20 @@ class SequentialMemory:
             self.recent_observations.clear()
             self._after_terminal = False
 
-    def sample_batch(self, batch_size: int, n_step: int = 1, gamma: float = 1.0, step: int = 0) -> Batch:
-        """`step` is the global step, for memories that anneal something."""
-        indices, traced = self._draw(checks.whole_number("batch_size", batch_size), n_step, gamma)
+    def median_reward(self) -> float:
+        """The median size of the stored rewards that are not zero, or zero if there are none."""
+        rewards = self._steps.columns["reward"][: self._steps.ring.total]
+        sizes = np.abs(rewards[rewards != 0])
+        return float(np.median(sizes)) if len(sizes) else 0.0
+
+    def sample_batch(
+        self, batch_size: int, n_step: int = 1, gamma: float = 1.0, step: int = 0, reward_unit: float = 0.0
+    ) -> Batch:
+        """`step` is the global step, for memories that anneal something.
+
+        With a `reward_unit`, each reward counts as the signed square root of its ratio to that.
+        """
+        indices, traced = self._draw(checks.whole_number("batch_size", batch_size), n_step, gamma, reward_unit)
         return self._batch(indices, traced, self._weights(indices, step))
 
     def update_priorities(self, indices: np.ndarray, errors: np.ndarray) -> None:
@@ -173,12 +184,12 @@ class SequentialMemory:
     def _weights(self, indices: np.ndarray, step: int) -> np.ndarray:
         return np.ones(len(indices), np.float32)
 
-    def _draw(self, count: int, n_step: int, gamma: float) -> tuple[np.ndarray, Traced]:
+    def _draw(self, count: int, n_step: int, gamma: float, reward_unit: float = 0.0) -> tuple[np.ndarray, Traced]:
         """Draw a few too many, and drop those that are too new, too old or an episode's last observation."""
         indices = np.empty(0, np.int64)
         while True:
             indices = np.append(indices, self._sampler.draw(count + count // 8 + 2))
-            traced = self._steps.trace(indices, self.window_length, n_step, gamma)
+            traced = self._steps.trace(indices, self.window_length, n_step, gamma, reward_unit)
             rows = np.flatnonzero(traced.usable)[:count]
             if len(rows) == count:
                 return indices[rows], Traced(

@@ -77,7 +77,7 @@ class Trajectories:
             if self.ring.holds(head := self._heads.pop(each, NONE)):
                 self._next[head % self.ring.capacity] = NONE
 
-    def trace(self, indices: np.ndarray, window_length: int, n_step: int, gamma: float) -> Traced:
+    def trace(self, indices: np.ndarray, window_length: int, n_step: int, gamma: float, reward_unit: float = 0.0) -> Traced:
         """Follow each index forward for `n_step` steps or to its episode's end, and back for both windows."""
         capacity, flags, rewards = self.ring.capacity, self.columns["flags"], self.columns["reward"]
         usable = (flags[indices % capacity] & START > 0) & (self._next[indices % capacity] >= 0)
@@ -87,7 +87,10 @@ class Trajectories:
             following = self._next[slots]
             usable &= ~going | (following != OPEN)
             going &= following >= 0
-            returns += going * discounts * rewards[slots]
+            gained = rewards[slots]
+            if reward_unit:
+                gained = np.copysign(np.sqrt(np.abs(gained) / reward_unit), gained)
+            returns += going * discounts * gained
             continues = flags[slots] & TERMINAL == 0
             discounts = np.where(going, discounts * gamma * continues, discounts)
             last = np.where(going, following, last)

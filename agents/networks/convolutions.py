@@ -92,7 +92,9 @@ class PooledConvolutions(FrameConvolutions):
 
     def call(self, frames: tf.Tensor) -> tf.Tensor:
         # With blocks this small, finding the repeats takes longer than computing them.
-        features = convolve(frames, self.convolutions(), skip_repeats=False, mean=self.mean)
+        return self.summary_of(convolve(frames, self.convolutions(), skip_repeats=False, mean=self.mean))
+
+    def summary_of(self, features: tf.Tensor) -> tf.Tensor:
         return tf.nn.max_pool2d(features, features.shape[1:3], 1, "VALID")[:, 0, 0]
 
     def compute_output_shape(self, input_shape: tuple[int, ...]) -> tuple[int, ...]:
@@ -101,3 +103,20 @@ class PooledConvolutions(FrameConvolutions):
     def _kernel_shape(self, size: int, channels: int, filters: int) -> tuple[int, ...]:
         """A matrix, which is all that Keras's Muon optimizer orthogonalises."""
         return size * size * channels, filters
+
+
+@keras.saving.register_keras_serializable("rlagents")
+class PlacedConvolutions(PooledConvolutions):
+    """The highest values, followed by the whole maps of the first `maps` filters, which say where things are."""
+
+    def __init__(self, stack: Sequence[Sequence[int]], maps: int, **keywords: Any) -> None:
+        super().__init__(stack, **keywords)
+        self.maps = maps
+
+    def summary_of(self, features: tf.Tensor) -> tf.Tensor:
+        places = tf.reshape(features[..., : self.maps], (-1, features.shape[1] * features.shape[2] * self.maps))
+        return tf.concat([super().summary_of(features), places], axis=1)
+
+    def compute_output_shape(self, input_shape: tuple[int, ...]) -> tuple[int, ...]:
+        rows, columns, filters = shape_after(input_shape[2], input_shape[3], self.stack)
+        return input_shape[0], filters + rows * columns * self.maps

@@ -6,7 +6,7 @@ import keras
 import numpy as np
 from keras import layers
 
-from .convolutions import FrameConvolutions, PooledConvolutions
+from .convolutions import FrameConvolutions, PlacedConvolutions, PooledConvolutions
 from .layers import Dueling, Expectation, NoisyDense
 
 # Arguments that only matter in training, and may name the user's own classes.
@@ -127,6 +127,16 @@ def _pooled_convolutions(layer: PooledConvolutions, frames: Any) -> Any:
     return layers.GlobalMaxPooling2D("channels_last")(_convolutions(layer, frames))
 
 
+def _placed_convolutions(layer: PlacedConvolutions, frames: Any) -> Any:
+    features = _convolutions(layer, frames)
+    _, rows, columns, filters = features.shape
+    # Only positions can be cropped, so the filters are made to look like those.
+    maps = layers.Reshape((rows * columns, filters, 1))(features)
+    maps = layers.Cropping2D(((0, 0), (0, filters - layer.maps)), "channels_last")(maps)
+    places = layers.Reshape((rows * columns * layer.maps,))(maps)
+    return layers.Concatenate()([layers.GlobalMaxPooling2D("channels_last")(features), places])
+
+
 def _noisy_dense(layer: NoisyDense, inputs: Any) -> Any:
     return _with_weights(layers.Dense(layer.units, layer.activation), inputs, layer.kernel, layer.bias)
 
@@ -150,6 +160,7 @@ def _expectation(layer: Expectation, logits: Any) -> Any:
 _TWINS: dict[type, Any] = {
     FrameConvolutions: _convolutions,
     PooledConvolutions: _pooled_convolutions,
+    PlacedConvolutions: _placed_convolutions,
     NoisyDense: _noisy_dense,
     Dueling: _dueling,
     Expectation: _expectation,

@@ -9,6 +9,7 @@ import numpy as np
 import tensorflow as tf
 
 from ..fastpath.private import all_layers
+from .supports import support
 
 _register = keras.saving.register_keras_serializable("rlagents")
 
@@ -88,14 +89,14 @@ def noise_on(model: keras.Model, on: bool = True) -> Iterator[None]:
 
 @_register
 class Expectation(keras.layers.Layer):
-    """The mean of distributions that are given as logits over evenly spaced values."""
+    """The mean of distributions that are given as logits over values from `low` to `high`."""
 
-    def __init__(self, low: float, high: float, **keywords: Any) -> None:
+    def __init__(self, low: float, high: float, logarithmic: bool = False, **keywords: Any) -> None:
         super().__init__(**keywords)
-        self.low, self.high = low, high
+        self.low, self.high, self.logarithmic = low, high, logarithmic
 
     def support(self, count: int) -> np.ndarray:
-        return np.linspace(self.low, self.high, count, dtype=np.float32)
+        return support(self.low, self.high, count, self.logarithmic)
 
     def call(self, logits: tf.Tensor) -> tf.Tensor:
         return tf.reduce_sum(tf.nn.softmax(logits) * self.support(logits.shape[-1]), axis=-1)

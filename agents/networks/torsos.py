@@ -10,7 +10,7 @@ from rlcallbacks.support import checks
 
 from ..envs.atari import SCREEN_SIZES
 from ..fastpath.rounding import has_bfloat16
-from .convolutions import FrameConvolutions, PooledConvolutions
+from .convolutions import FrameConvolutions, PlacedConvolutions, PooledConvolutions
 
 
 @keras.saving.register_keras_serializable("rlagents")
@@ -54,15 +54,20 @@ def _pooled(dtype: str) -> list[keras.Layer]:
     return [convolutions, *_normalized_features(dtype)]
 
 
-def _normalized_features(dtype: str) -> list[keras.Layer]:
+def _placed(dtype: str) -> list[keras.Layer]:
+    convolutions = PlacedConvolutions([(24, 6, 3), (32, 3, 2), (64, 3, 1)], maps=16, dtype=dtype, name="convolutions")
+    return [convolutions, *_normalized_features(dtype, 128)]
+
+
+def _normalized_features(dtype: str, units: int = 256) -> list[keras.Layer]:
     return [
-        keras.layers.Dense(256, dtype=dtype, name="hidden"),
+        keras.layers.Dense(units, dtype=dtype, name="hidden"),
         keras.layers.LayerNormalization(epsilon=1e-5, name="normalization"),
         keras.layers.ReLU(name="relu"),
     ]
 
 
-_TORSOS = {"nature": _nature, "small": _small, "pooled": _pooled}
+_TORSOS = {"nature": _nature, "small": _small, "pooled": _pooled, "placed": _placed}
 # Matches the paths of the weights that are put on top of a torso.
 HEAD_WEIGHTS = "^(?!convolutions/|hidden/|normalization/)"
 
@@ -73,7 +78,7 @@ def atari_torso(
     """The uint8 input, and the features to put a head on. Weights are float32 whatever the arithmetic.
 
     "nature" is the network of Mnih et al. (2015). "small" does a seventh of its arithmetic, on 42x42 frames.
-    "pooled" takes those too, and learns most from each step.
+    "pooled" takes those too, and sees what is on the screen but not where. "placed" sees both, for half its arithmetic.
     """
     size = SCREEN_SIZES[checks.one_of("network", name, SCREEN_SIZES)]
     dtype = "mixed_bfloat16" if (has_bfloat16() if bfloat16 is None else bfloat16) else "float32"

@@ -30,6 +30,17 @@ _FAST = replace(
     eps_end=0.01,
     eps_steps=40_000,
 )
+_BROAD = replace(
+    _FAST,
+    network="placed",
+    clip_rewards=False,
+    compress_rewards=True,
+    histogram=True,
+    nb_atoms=51,
+    v_min=-50.0,
+    v_max=50.0,
+    persistent=True,
+)
 _RAINBOW = replace(
     _QUICK_START,
     network="small",
@@ -57,6 +68,7 @@ _CONTROL = PPOSettings(
 )
 
 PRESETS = {
+    "broad": Preset(settings=_BROAD, steps=1_000_000, envs=32, evaluation_interval=20_000),
     "fast": Preset(settings=_FAST, steps=1_000_000, envs=32, evaluation_interval=20_000),
     "nature": Preset(settings=DQNSettings(), steps=10_000_000, envs=8, evaluation_interval=100_000),
     "rainbow": Preset(settings=_RAINBOW, steps=1_000_000, envs=16, evaluation_interval=20_000),

@@ -127,6 +127,10 @@ class DQNSettings(Settings):
     eps_start: float = 1.0
     eps_end: float = 0.1
     eps_steps: int = 1_000_000
+    # A run lists the settings below only where they are given.
+    histogram: bool | None = None
+    compress_rewards: bool | None = None
+    persistent: bool | None = None
 
     def check_actions(self, game: str, actions: spaces.Space[Any]) -> None:
         if _is_continuous(actions):
@@ -141,13 +145,13 @@ class DQNSettings(Settings):
         from ..fastpath.threads import spare_one_core
         from ..memory import PrioritizedMemory, SequentialMemory
         from ..networks.any_input import for_dqn
-        from ..policy import EpsGreedyQPolicy
+        from ..policy import EpsGreedyQPolicy, PersistentEpsGreedyQPolicy
 
         # Before the network, whose first variable fixes TensorFlow's threads.
         spare_one_core()
         agent = DQNAgent(
             for_dqn(self.network, observations, self.window_length, int(actions.n)),
-            EpsGreedyQPolicy(),
+            PersistentEpsGreedyQPolicy() if self.persistent else EpsGreedyQPolicy(),
             EpsGreedyQPolicy(TEST_EPSILON),
             nb_actions=int(actions.n),
             memory=PrioritizedMemory(self.limit, self.window_length, alpha=self.alpha, beta=self.beta)
@@ -170,6 +174,8 @@ class DQNSettings(Settings):
             noisy=self.noisy,
             overlap=self.overlap,
             average_steps=self.average_steps,
+            histogram=bool(self.histogram),
+            compress_rewards=bool(self.compress_rewards),
         )
         agent.compile(self.make_optimizer(self.learning_rate_halving / agent.train_interval))
         start, end = checks.number("eps_start", self.eps_start, 0, 1), checks.number("eps_end", self.eps_end, 0, 1)
@@ -231,7 +237,7 @@ def _checked(name: str, value: object, kind: object) -> Any:
         if user_code.is_reference(value):
             return user_code.reference(name, value)
         return checks.one_of("network, unless it is your own MODULE:NAME,", value, _NETWORKS)
-    if value is None and kind in (int | None, str | None):
+    if value is None and kind in (int | None, str | None, bool | None):
         return None
     if name == "protocol":
         return checks.one_of(name, value, PROTOCOLS)
@@ -239,6 +245,6 @@ def _checked(name: str, value: object, kind: object) -> Any:
         return checks.whole_number(name, value, 0)
     if kind is float:
         return checks.number(name, value)
-    if type(value) is not kind:
+    if type(value) is not (bool if kind == bool | None else kind):
         raise ValueError(f"{name} must be {'a name' if kind is str else 'true or false'}, got {value!r}")
     return value

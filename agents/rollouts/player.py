@@ -13,7 +13,7 @@ from rlcallbacks.loop.loop import Loop, Pace
 from rlcallbacks.loop.run import Run
 from rlcallbacks.loop.taping import Taping
 
-from ..policy import EpsGreedyQPolicy, Policy
+from ..policy import EpsGreedyQPolicy, PersistentEpsGreedyQPolicy, Policy
 from .replay import Recorder, pack
 
 if TYPE_CHECKING:
@@ -37,7 +37,9 @@ class Player:
         self._seeds = np.random.default_rng(seed)
         self._make_env = make_env
         self._evaluation_envs: list[object] = []
-        self._exploring, self._testing = EpsGreedyQPolicy(seed=self._next_seed()), agent.test_policy
+        persists = isinstance(innermost_policy(agent.policy), PersistentEpsGreedyQPolicy)
+        exploring = PersistentEpsGreedyQPolicy if persists else EpsGreedyQPolicy
+        self._exploring, self._testing = exploring(seed=self._next_seed()), agent.test_policy
         if isinstance(innermost := innermost_policy(self._testing), Policy):
             innermost.reseed(self._seeds.spawn(1)[0])
 

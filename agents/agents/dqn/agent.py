@@ -15,8 +15,10 @@ from rlcallbacks.support.console import say
 from ...fastpath.calling import call_model
 from ...fastpath.compiled import Compiled
 from ...memory import EmptyMemoryError, SequentialMemory
+from ...memory.sequential import Batch
 from ...networks import torsos
 from ...networks.layers import noise_on
+from ...networks.supports import log_places, support
 from ...policy import EpsGreedyQPolicy, GreedyQPolicy
 from ...support.arguments import finite
 from ...support.observations import Nest, as_arrays, stack_windows
@@ -50,6 +52,8 @@ class DQNAgent(NetworkAgent):
 
     `target_model_update` is the number of steps between copies, or below 1 the rate of a soft update.
     `nb_atoms` above 1 learns distributions over `v_min` to `v_max`; `noisy` explores with noisy dense layers.
+    With `histogram`, the atoms lie on a logarithmic scale and learn a smoothed value in place of a distribution.
+    `compress_rewards` learns from the signed square root of each reward's ratio to the median one of the warm-up.
     `overlap` learns on a second thread while the environments step. Acting then lags by one vector step.
     With `average_steps`, `test` and `save_weights` use a moving average of the weights over about that many steps.
     Override `compute_loss` for a loss or a target of your own.
@@ -83,6 +87,8 @@ class DQNAgent(NetworkAgent):
         noisy: bool = False,
         overlap: bool = False,
         average_steps: int = 0,
+        histogram: bool = False,
+        compress_rewards: bool = False,
         seed: int | None = None,
     ) -> None:
         super().__init__(model, processor, seed)
@@ -108,7 +114,14 @@ class DQNAgent(NetworkAgent):
         checks.positive("v_max - v_min", v_max - v_min)
         self.noisy, self.overlap = noisy, overlap
         self.average_steps = checks.whole_number("average_steps", average_steps, 0)
-        atoms = (self.nb_atoms, self.v_min, self.v_max) if self.nb_atoms > 1 else None
+        self.histogram, self.compress_rewards = histogram, compress_rewards
+        if histogram and self.nb_atoms == 1:
+            raise ValueError("histogram needs nb_atoms above 1, such as 51")
+        # The median size of the rewards that were stored when the first was learned from, and 0 until then.
+        self._reward_unit = 0.0
+        # The environment for which the policy is being asked.
+        self.acting_lane = 0
+        atoms = (self.nb_atoms, self.v_min, self.v_max, histogram) if self.nb_atoms > 1 else None
         dueling = dueling_type if enable_dueling_network else None
         self._model = with_head(model, self.nb_actions, dueling, atoms, noisy, self.draw_seed)
         memory.seed_unless_seeded(self.draw_seed())
@@ -187,9 +200,13 @@ class DQNAgent(NetworkAgent):
         if self.nb_atoms == 1:
             targets = batch.returns + batch.discounts * best
             return losses.huber(targets - taken, self.delta_clip), targets
-        support = np.linspace(self.v_min, self.v_max, self.nb_atoms, dtype=np.float32)
-        projected = losses.categorical_projection(tf.nn.softmax(best), batch.returns, batch.discounts, support)
-        return losses.kl_divergence(projected, taken), tf.reduce_sum(projected * support, axis=-1)
+        values = support(self.v_min, self.v_max, self.nb_atoms, self.histogram)
+        if self.histogram:
+            targets = batch.returns + batch.discounts * networks.q_values(best)
+            wanted = losses.smoothed_histogram(targets, log_places(self.v_min, self.v_max, self.nb_atoms))
+        else:
+            wanted = losses.categorical_projection(tf.nn.softmax(best), batch.returns, batch.discounts, values)
+        return losses.kl_divergence(wanted, taken), tf.reduce_sum(wanted * values, axis=-1)
 
     def rehearse_update(self, states: Nest) -> None:
         """Trace the update without running it, so that a fault in `compute_loss` shows before the warm-up."""
@@ -249,13 +266,14 @@ class DQNAgent(NetworkAgent):
 
     def get_state(self) -> State:
         state = super().get_state() | {"target": self.target_model.get_weights()}
-        return state | {"average": self._average and self._average.get_weights()}
+        return state | {"average": self._average and self._average.get_weights(), "reward_unit": self._reward_unit}
 
     def set_state(self, state: State) -> None:
         super().set_state(state)
         self.target_model.set_weights(state["target"])
         if self._average:
             self._average.set_weights(state["average"] or state["target"])
+        self._reward_unit = state.get("reward_unit", 0.0)
         self._adapted, self._refilling, self._said_refilling = False, True, False
 
     def _renew_update(self) -> None:
@@ -287,12 +305,18 @@ class DQNAgent(NetworkAgent):
             torsos.adapt(self.model, self.process_state_batch(self.memory.sample_batch(_ADAPTATION_SAMPLE).states))
             self._catch_up()
         self._adapted = True
-        batch = self.memory.sample_batch(self.batch_size, self.n_step, self.gamma, step)
+        batch = self._sample(step)
         states, next_states = self.process_state_batch(batch.states), self.process_state_batch(batch.next_states)
         transitions = Transitions(states, batch.actions, batch.returns, batch.discounts, next_states)
         # The job keeps the indices alone, so that the batch's frames can be freed.
         update, indices = self._update.prepare(transitions, batch.weights), batch.indices
         return lambda: (indices, *update())
+
+    def _sample(self, step: int) -> Batch:
+        if self.compress_rewards and not self._reward_unit:
+            self._reward_unit = self.memory.median_reward()
+        unit = [self._reward_unit] if self.compress_rewards else []
+        return self.memory.sample_batch(self.batch_size, self.n_step, self.gamma, step, *unit)
 
     def _trace_q_values(self, inputs: Nest, noise: bool = False) -> tf.Tensor:
         with noise_on(self._model, noise):

@@ -23,7 +23,7 @@ class DQNDriver(BatchedDriver):
     agent: DQNAgent
     hyperparameters = (
         *KerasStyleDriver.hyperparameters,
-        *("n_step", "nb_atoms", "v_min", "v_max", "noisy", "overlap", "average_steps"),
+        *("n_step", "nb_atoms", "v_min", "v_max", "noisy", "overlap", "average_steps", "histogram", "compress_rewards"),
     )
 
     def __init__(self, agent: DQNAgent) -> None:
@@ -66,12 +66,16 @@ class DQNDriver(BatchedDriver):
         ]
         if two_stages:
             # A random action needs no Q-values, so the network sees only the other lanes.
-            actions = [policy.blind_action(agent.nb_actions) if action is None else action for action in actions]
+            for position, lane in enumerate(lanes):
+                if actions[position] is None:
+                    agent.acting_lane = lane.index
+                    actions[position] = policy.blind_action(agent.nb_actions)
         self._q_values = {}
         if undecided := [position for position, action in enumerate(actions) if action is None]:
             rows = agent.q_values(self.states([lanes[position] for position in undecided]), explore=agent.training)
             for position, row in zip(undecided, rows, strict=True):
-                self._q_values[lanes[position].index] = row
+                agent.acting_lane = lanes[position].index
+                self._q_values[agent.acting_lane] = row
                 actions[position] = (
                     policy.informed_action(row) if two_stages else policy.select_action(q_values=row.copy())
                 )

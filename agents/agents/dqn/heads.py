@@ -3,22 +3,27 @@
 from collections.abc import Callable
 
 import keras
+import numpy as np
 
 from ...networks.layers import Dueling, Expectation, NoisyDense
+from ...networks.supports import log_places
 from ...networks.torsos import Network
+
+_NEAR_ZERO_PRIOR = 3.0
 
 
 def with_head(
     model: keras.Model,
     nb_actions: int,
     dueling_type: str | None,
-    atoms: tuple[int, float, float] | None,
+    atoms: tuple[int, float, float, bool] | None,
     noisy: bool,
     draw_seed: Callable[[], int],
 ) -> keras.Model:
     """As in keras-rl, the last layer is replaced. The result still gives one Q-value for each action.
 
-    `atoms` is their number, lowest value and highest value; the last layer then takes the distributions' means.
+    `atoms` is their number, lowest value, highest value and whether their scale is logarithmic. The last layer then
+    takes the distributions' means.
     """
     if not (dueling_type or atoms or noisy):
         return model
@@ -62,6 +67,9 @@ def with_head(
         head = keras.layers.Dense(units, kernel_initializer=initializer, dtype="float32", name="q_head")
     outputs = head(features)
     replaced.append((last, head))
+    if atoms and atoms[3]:
+        # With even odds, the far atoms would turn the least noise into large values.
+        head.bias.assign(np.tile(-_NEAR_ZERO_PRIOR * np.abs(log_places(*atoms[1:3], atoms[0])), streams))
     if atoms:
         outputs = keras.layers.Reshape((streams, atoms[0]), dtype="float32", name="q_atoms")(outputs)
     if dueling_type:

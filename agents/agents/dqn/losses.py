@@ -6,8 +6,12 @@ import numpy as np
 import tensorflow as tf
 
 from ...fastpath.dense import of_action
+from ...networks.supports import LINEAR_RANGE
 
-__all__ = ["categorical_projection", "huber", "kl_divergence", "of_action"]
+__all__ = ["categorical_projection", "huber", "kl_divergence", "of_action", "smoothed_histogram"]
+
+# The standard deviation of a smoothed histogram, in bins.
+_SMOOTHING = 0.75
 
 
 def huber(errors: tf.Tensor, delta: float) -> tf.Tensor:
@@ -28,6 +32,18 @@ def categorical_projection(
     moved = tf.clip_by_value(returns[:, None] + discounts[:, None] * support, support[0], support[-1])
     shares = tf.nn.relu(1 - tf.abs(moved[:, :, None] - support) / (support[1] - support[0]))
     return tf.einsum("bj,bjk->bk", probabilities, shares)
+
+
+def smoothed_histogram(values: tf.Tensor, places: np.ndarray) -> tf.Tensor:
+    """A bell curve around each value, on a logarithmic scale (after HL-Gauss, Farebrother et al., 2024).
+
+    values: [B], places: [K], from `log_places` -> [B, K]. Away from the ends, each row's mean is its value.
+    """
+    deviation = _SMOOTHING * float(places[1] - places[0])
+    # Smoothing on this scale would raise the mean by this factor, and bootstrapping would compound that.
+    growth = math.exp(deviation**2 / 2)
+    centres = tf.clip_by_value(tf.asinh(values / (LINEAR_RANGE * growth)), places[0], places[-1])
+    return tf.nn.softmax(-0.5 * tf.square((places - centres[:, None]) / deviation))
 
 
 def kl_divergence(target: tf.Tensor, logits: tf.Tensor) -> tf.Tensor:
