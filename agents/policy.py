@@ -106,7 +106,10 @@ class PersistentEpsGreedyQPolicy(EpsGreedyQPolicy):
         if not steps:
             if self._random.random() >= eps / (eps + (1 - eps) * self._MEAN_STEPS):
                 return None
-            action, steps = int(self._random.integers(nb_actions)), int(self._random.choice(self._STEPS, p=self._CHANCES))
+            action, steps = (
+                int(self._random.integers(nb_actions)),
+                int(self._random.choice(self._STEPS, p=self._CHANCES)),
+            )
         self._held[lane] = action, steps - 1
         return action
 

@@ -145,6 +145,8 @@ def _settings(run: StoredRun) -> tuple[dict[str, str], dict[str, str]]:
     chosen["callback"] = _own_callbacks(settings) or None
     chosen["earlier"] = [_before(change) for change in run.changes] or None
     recorded.pop("seed", None)
+    # Runs of 0.1.0 do not list these.
+    recorded = {name: it for name, it in recorded.items() if it or name not in ("histogram", "compress_rewards")}
     # A large array in a wrapper is a buffer of frames, which differs from run to run.
     recorded = {name: it for name, it in recorded.items() if not (name[:1].isupper() and _DIGEST in str(it))}
     return _as_text(chosen), _as_text(recorded)

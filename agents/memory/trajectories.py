@@ -77,7 +77,9 @@ class Trajectories:
             if self.ring.holds(head := self._heads.pop(each, NONE)):
                 self._next[head % self.ring.capacity] = NONE
 
-    def trace(self, indices: np.ndarray, window_length: int, n_step: int, gamma: float, reward_unit: float = 0.0) -> Traced:
+    def trace(
+        self, indices: np.ndarray, window_length: int, n_step: int, gamma: float, reward_unit: float = 0.0
+    ) -> Traced:
         """Follow each index forward for `n_step` steps or to its episode's end, and back for both windows."""
         capacity, flags, rewards = self.ring.capacity, self.columns["flags"], self.columns["reward"]
         usable = (flags[indices % capacity] & START > 0) & (self._next[indices % capacity] >= 0)

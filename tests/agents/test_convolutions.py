@@ -71,7 +71,7 @@ def test_a_traced_bfloat16_layer_has_nearly_the_float32_gradients(busy):
 
 
 @pytest.mark.parametrize("bfloat16", [False, True])
-@pytest.mark.parametrize("name", ["small", "pooled"])
+@pytest.mark.parametrize("name", ["small", "pooled", "placed"])
 def test_a_network_is_an_ordinary_keras_model(tmp_path, name, bfloat16):
     network = q_network(name, 3, bfloat16=bfloat16)
     frames = make_frames(busy=False)[..., :42, :42]

@@ -11,7 +11,8 @@ PROGRAM = """
     runs = [(folder, int(stop)) for folder, stop in (argument.split(":") for argument in sys.argv[1:])]
     for folder, stop, game, lanes, prioritized in [(*run, *kind) for run in runs for kind in KINDS]:
         changes = {"nb_steps_warmup": 60, "eps_steps": 200, "batch_size": 8, "limit": 300, "target_model_update": 100}
-        agent, env, callbacks, settings = build(game, "fast", lanes, seed=3, prioritized=prioritized, **changes)
+        preset = "fast" if lanes == 1 else "broad"
+        agent, env, callbacks, settings = build(game, preset, lanes, seed=3, prioritized=prioritized, **changes)
         name = f"{folder}/{game}-{lanes}-{prioritized}"
         callbacks += [CheckpointSaver(agent, name, 100), At(stop, lambda run: run.stop())]
         if folder == "broken":

@@ -45,7 +45,7 @@ def noise(*shape):
 @pytest.mark.parametrize(
     ("preset", "endings"),
     # These cover every layer of ours in every format. `nature` has no layer that the others lack.
-    [("fast", ENDINGS), ("rainbow", ENDINGS), ("ppo", [".onnx"]), ("nature", [".keras"])],
+    [("broad", ENDINGS), ("fast", ENDINGS), ("rainbow", ENDINGS), ("ppo", [".onnx"]), ("nature", [".keras"])],
 )
 def test_a_presets_export_gives_the_agents_values_for_any_batch(preset, endings, tmp_path, monkeypatch, request):
     monkeypatch.setattr("rlagents.networks.torsos.has_bfloat16", lambda: True)
