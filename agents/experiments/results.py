@@ -146,7 +146,9 @@ def _settings(run: StoredRun) -> tuple[dict[str, str], dict[str, str]]:
     chosen["earlier"] = [_before(change) for change in run.changes] or None
     recorded.pop("seed", None)
     # Runs of 0.1.0 do not list these.
-    recorded = {name: it for name, it in recorded.items() if it or name not in ("histogram", "compress_rewards")}
+    recorded = {
+        name: it for name, it in recorded.items() if it or name not in ("histogram", "compress_rewards", "action_gap")
+    }
     # A large array in a wrapper is a buffer of frames, which differs from run to run.
     recorded = {name: it for name, it in recorded.items() if not (name[:1].isupper() and _DIGEST in str(it))}
     return _as_text(chosen), _as_text(recorded)

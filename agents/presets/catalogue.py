@@ -39,7 +39,9 @@ _BROAD = replace(
     nb_atoms=51,
     v_min=-50.0,
     v_max=50.0,
+    action_gap=0.5,
     persistent=True,
+    prioritized=True,
 )
 _RAINBOW = replace(
     _QUICK_START,

@@ -130,6 +130,7 @@ class DQNSettings(Settings):
     # A run lists the settings below only where they are given.
     histogram: bool | None = None
     compress_rewards: bool | None = None
+    action_gap: float | None = None
     persistent: bool | None = None
 
     def check_actions(self, game: str, actions: spaces.Space[Any]) -> None:
@@ -176,6 +177,7 @@ class DQNSettings(Settings):
             average_steps=self.average_steps,
             histogram=bool(self.histogram),
             compress_rewards=bool(self.compress_rewards),
+            action_gap=self.action_gap or 0.0,
         )
         agent.compile(self.make_optimizer(self.learning_rate_halving / agent.train_interval))
         start, end = checks.number("eps_start", self.eps_start, 0, 1), checks.number("eps_end", self.eps_end, 0, 1)
@@ -237,13 +239,13 @@ def _checked(name: str, value: object, kind: object) -> Any:
         if user_code.is_reference(value):
             return user_code.reference(name, value)
         return checks.one_of("network, unless it is your own MODULE:NAME,", value, _NETWORKS)
-    if value is None and kind in (int | None, str | None, bool | None):
+    if value is None and kind in (int | None, str | None, bool | None, float | None):
         return None
     if name == "protocol":
         return checks.one_of(name, value, PROTOCOLS)
     if kind in (int, int | None):
         return checks.whole_number(name, value, 0)
-    if kind is float:
+    if kind in (float, float | None):
         return checks.number(name, value)
     if type(value) is not (bool if kind == bool | None else kind):
         raise ValueError(f"{name} must be {'a name' if kind is str else 'true or false'}, got {value!r}")

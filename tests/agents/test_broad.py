@@ -127,3 +127,14 @@ def test_placed_features_are_the_maxima_and_then_the_first_maps():
     expected = np.concatenate([pooled(frames), np.reshape(features[..., :2], (3, -1))], axis=1)
     np.testing.assert_allclose(placed(frames), expected, atol=1e-4)
     assert placed.compute_output_shape(frames.shape) == expected.shape
+
+
+@pytest.mark.parametrize("options", [{}, HISTOGRAM], ids=["plain", "histogram"])
+def test_an_action_gap_of_a_half_doubles_the_gaps_and_keeps_the_best_value(options):
+    agent, state = make_agent(gamma=0.5, nb_steps_warmup=0, target_model_update=10, action_gap=0.5, **options), [1.0, 1]
+    for action in itertools.islice(itertools.cycle(range(3)), 90):
+        agent.memory.add(0, np.float32(state), action, action - 1.0, False)
+    for step in range(1, 500):
+        agent.learn_at(step)
+    # Without it they are 0, 1 and 2.
+    np.testing.assert_allclose(agent.compute_q_values([np.float32(state)]), [-2, 0, 2], atol=0.15)

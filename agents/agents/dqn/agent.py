@@ -54,6 +54,7 @@ class DQNAgent(NetworkAgent):
     `nb_atoms` above 1 learns distributions over `v_min` to `v_max`; `noisy` explores with noisy dense layers.
     With `histogram`, the atoms lie on a logarithmic scale and learn a smoothed value in place of a distribution.
     `compress_rewards` learns from the signed square root of each reward's ratio to the median one of the warm-up.
+    `action_gap` lowers an action's target by this share of its gap to the best action (Bellemare et al., 2016).
     `overlap` learns on a second thread while the environments step. Acting then lags by one vector step.
     With `average_steps`, `test` and `save_weights` use a moving average of the weights over about that many steps.
     Override `compute_loss` for a loss or a target of your own.
@@ -89,6 +90,7 @@ class DQNAgent(NetworkAgent):
         average_steps: int = 0,
         histogram: bool = False,
         compress_rewards: bool = False,
+        action_gap: float = 0.0,
         seed: int | None = None,
     ) -> None:
         super().__init__(model, processor, seed)
@@ -117,6 +119,9 @@ class DQNAgent(NetworkAgent):
         self.histogram, self.compress_rewards = histogram, compress_rewards
         if histogram and self.nb_atoms == 1:
             raise ValueError("histogram needs nb_atoms above 1, such as 51")
+        self.action_gap = checks.number("action_gap", action_gap, 0, 0.99)
+        if action_gap and self.learns_distributions:
+            raise ValueError("action_gap needs a single value to learn: nb_atoms=1, or histogram")
         # The median size of the rewards that were stored when the first was learned from, and 0 until then.
         self._reward_unit = 0.0
         # The environment for which the policy is being asked.
@@ -154,6 +159,10 @@ class DQNAgent(NetworkAgent):
     @property
     def metrics_names(self) -> list[str]:
         return [*self._update_metrics, *self._from_helpers("metrics_names")]
+
+    @property
+    def learns_distributions(self) -> bool:
+        return self.nb_atoms > 1 and not self.histogram
 
     def make_driver(self) -> DQNDriver:
         if any(map(self.overrides, ("forward", "backward", "compute_q_values", "compute_batch_q_values"))):
@@ -196,17 +205,20 @@ class DQNAgent(NetworkAgent):
         # Double DQN lets the latest weights choose the next action, which the target network then values.
         judged = networks.online(batch.next_states) if self.enable_double_dqn else ahead
         best = losses.of_action(ahead, tf.argmax(networks.q_values(judged), axis=1))
-        taken = losses.of_action(networks.learning(batch.states), batch.actions)
-        if self.nb_atoms == 1:
-            targets = batch.returns + batch.discounts * best
-            return losses.huber(targets - taken, self.delta_clip), targets
-        values = support(self.v_min, self.v_max, self.nb_atoms, self.histogram)
+        outputs = networks.learning(batch.states)
+        taken = losses.of_action(outputs, batch.actions)
+        if self.learns_distributions:
+            values = support(self.v_min, self.v_max, self.nb_atoms)
+            projected = losses.categorical_projection(tf.nn.softmax(best), batch.returns, batch.discounts, values)
+            return losses.kl_divergence(projected, taken), tf.reduce_sum(projected * values, axis=-1)
+        targets = batch.returns + batch.discounts * networks.q_values(best)
+        if self.action_gap:
+            q_values = networks.q_values(tf.stop_gradient(outputs))
+            targets -= self.action_gap * (tf.reduce_max(q_values, axis=1) - losses.of_action(q_values, batch.actions))
         if self.histogram:
-            targets = batch.returns + batch.discounts * networks.q_values(best)
             wanted = losses.smoothed_histogram(targets, log_places(self.v_min, self.v_max, self.nb_atoms))
-        else:
-            wanted = losses.categorical_projection(tf.nn.softmax(best), batch.returns, batch.discounts, values)
-        return losses.kl_divergence(wanted, taken), tf.reduce_sum(wanted * values, axis=-1)
+            return losses.kl_divergence(wanted, taken), targets
+        return losses.huber(targets - taken, self.delta_clip), targets
 
     def rehearse_update(self, states: Nest) -> None:
         """Trace the update without running it, so that a fault in `compute_loss` shows before the warm-up."""

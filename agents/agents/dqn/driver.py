@@ -23,7 +23,8 @@ class DQNDriver(BatchedDriver):
     agent: DQNAgent
     hyperparameters = (
         *KerasStyleDriver.hyperparameters,
-        *("n_step", "nb_atoms", "v_min", "v_max", "noisy", "overlap", "average_steps", "histogram", "compress_rewards"),
+        *("n_step", "nb_atoms", "v_min", "v_max", "noisy", "overlap", "average_steps"),
+        *("histogram", "compress_rewards", "action_gap"),
     )
 
     def __init__(self, agent: DQNAgent) -> None:

@@ -96,7 +96,7 @@ class Update:
         targets_by_action = tf.one_hot(batch.actions, agent.nb_actions) * targets[:, None]
         metrics = [_measure(metric, targets_by_action, q_values) for metric in self._metrics]
         mean_q, td_error = tf.reduce_mean(tf.reduce_max(q_values, axis=1)), tf.reduce_mean(tf.abs(errors))
-        return tf.stack([loss, *metrics, mean_q, td_error, norm]), losses if agent.nb_atoms > 1 else errors
+        return tf.stack([loss, *metrics, mean_q, td_error, norm]), losses if agent.learns_distributions else errors
 
 
 def _checked(result: Nest, batch: Transitions, networks: Networks) -> list[tf.Tensor]:
