@@ -1,7 +1,7 @@
 """How well `rlagents train` plays after some minutes, counted from its launch.
 
 Each run is the real command in a new folder, stopped with Ctrl-C's signal when the time is up, or by `--stop-at` once
-an evaluation reaches that score. The score is the mean of `rlagents play` over 10 games. The process's resident memory
+an evaluation reaches that score. The score is the mean of `rlagents play --latest` over 10 games. The process's resident memory
 is noted every five seconds. Arguments after the known ones go to `rlagents train`. `--plot` draws the training scores
 of every run in the folder instead.
 """
@@ -19,7 +19,7 @@ from pathlib import Path
 import numpy as np
 import psutil
 
-from rlagents.cli.run_folder import RunFolder
+from rlcallbacks.runs.folder import RunFolder
 from timing import last_line
 
 RLAGENTS = Path(sys.executable).with_name("rlagents")
@@ -51,9 +51,11 @@ def latest_step(log):
 def measure(game, seed, options, extra):
     folder = options.folder / f"{game.replace('/', '_')}-{options.preset}-{seed}"
     step, seconds, memory = train(game, seed, options.minutes, folder, [f"--preset={options.preset}", *extra])
-    played = json.loads(last_line([RLAGENTS, "play", folder, "--json"]))
+    played = json.loads(last_line([RLAGENTS, "play", folder, "--latest", "--json"]))
     (folder / "result.json").write_text(json.dumps({"step": step, "seconds": seconds, "memory": memory, **played}))
-    print(f"{folder.name}: {played['mean']:.1f} after {step:,} steps and {seconds / 60:.1f} minutes", flush=True)
+    print(
+        f"{folder.name}: {played['mean']:.1f} after {played['step']:,} steps and {seconds / 60:.1f} minutes", flush=True
+    )
     full = RunFolder(folder).read_settings()["settings"].get("limit", 0)
     if len(sizes := [size for at, size in memory if at > full]) >= 8:
         quarters = ", ".join(f"{np.median(part):,.0f}" for part in np.array_split(sizes, 4))
@@ -84,7 +86,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
     parser.add_argument("--games", nargs="+", default=["Pong"])
     parser.add_argument("--seeds", nargs="+", type=int, default=[0])
-    parser.add_argument("--preset", default="fast")
+    parser.add_argument("--preset", default="broad")
     parser.add_argument("--minutes", type=float, default=5)
     parser.add_argument("--stop-at", type=float)
     parser.add_argument("--folder", type=Path, default=Path("runs/benchmark-learning"))

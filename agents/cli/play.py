@@ -24,9 +24,11 @@ class _Games(GameWatcher):
     def __init__(self, verbose: bool) -> None:
         super().__init__()
         self._verbose = verbose
+        self.lengths: list[int] = []
 
     def on_game_end(self, score: float, logs: Any = None) -> None:
         super().on_game_end(score, logs)
+        self.lengths.append(int(logs["length"]))
         if self._verbose:
             result = f"{score:g} points" if self.run.score_name == "score" else f"a {self.run.score_name} of {score:g}"
             say(f"Game {len(self.scores)}: {result} in {logs['length']:,} steps")
@@ -75,7 +77,7 @@ def play(
     if as_json:
         weights = {"step": player.step, "weights": player.source.kind}
         how = {"fire_pressed": games.fire_pressed, "protocol": games.protocol, "score_name": games.score_name}
-        say(json.dumps({"scores": games.scores, "mean": mean, **weights, **how}))
+        say(json.dumps({"scores": games.scores, "mean": mean, "lengths": games.lengths, **weights, **how}))
     elif mean is not None:
         advice = " (--no-fire plays without)" if games.fire_pressed else ""
         say(f"Mean: {mean:.1f}" + (f", with {games.protocol}{advice}" if games.protocol else ""))

@@ -66,10 +66,10 @@ def build(
 ) -> Recipe:
     """What `rlagents train` trains. A `seed` also seeds the global generators, from which Keras initialises.
 
-    >>> agent, env, callbacks, _ = build("Pong", "fast", gamma=0.98)
+    >>> agent, env, callbacks, _ = build("Pong", "broad", gamma=0.98)
     >>> agent.fit(env, nb_steps=300_000, callbacks=callbacks)
 
-    `game` is an Atari game or any gymnasium id. Without `preset`, it gets the one that fits: `fast` for Atari.
+    `game` is an Atari game or any gymnasium id. Without `preset`, it gets the one that fits: `broad` for Atari.
     """
     game = find_environment(game).name
     preset = preset or preset_for(game, changes.get("wrappers", ()))

@@ -19,11 +19,11 @@ _OUTSIDE_ATARI: Values = {"clip_rewards": False, "life_loss": False, "fire_on_re
 def preset_for(game: str, wrappers: object = ()) -> str:
     """The preset for a game when the user names none."""
     if find_environment(game).is_atari:
-        return "fast"
+        return "broad"
     observations, actions = spaces_of(game, checked_wrappers(wrappers))
     if not is_picture(observations):
         return "control"
-    return "fast" if isinstance(actions, spaces.Discrete) else "ppo"
+    return "broad" if isinstance(actions, spaces.Discrete) else "ppo"
 
 
 def chosen_settings(preset: str, changes: Values, game: str | None = None) -> Settings:

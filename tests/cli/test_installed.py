@@ -136,5 +136,6 @@ def test_train_watch_interrupt_continue_and_play(start, python, page, tmp_path):
     play = start("rlagents", "play", run, "--episodes=2", "--json", "--record=a.mp4", "--seconds=2")
     played = json.loads(finished(play)[0])
     assert len(played["scores"]) == 2 and played["mean"] == sum(played["scores"]) / 2
+    assert len(played["lengths"]) == 2 and min(played["lengths"]) > 2 * 15
     assert played["fire_pressed"] and played["weights"] == "best" and stop < played["step"] <= stop + 1000
     assert len(decoded_frames(tmp_path / "a.mp4")) == 2 * 2 * 15

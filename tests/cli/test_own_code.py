@@ -151,7 +151,7 @@ def test_observations_are_made_to_fit_the_network(train):
         return preset, settings["network"], presets.make_env(game, settings).reset(seed=0)[0]
 
     preset, network, red = first_observation("mine:Dots-v0")
-    assert (preset, network) == ("fast", "pooled") and np.array_equal(red, np.full((42, 42), 76))
+    assert (preset, network) == ("broad", "placed") and np.array_equal(red, np.full((42, 42), 76))
     preset, network, cell = first_observation("frozen lake")
     assert (preset, network) == ("control", "mlp") and np.array_equal(cell, np.eye(16)[0])
 
