@@ -13,10 +13,10 @@ from pathlib import Path
 
 import numpy as np
 from learning import RLAGENTS, train
-from scipy.stats import trim_mean
 
 from rlagents.envs.atari import FRAME_SKIP
 from rlagents.envs.protocols import MAX_FRAMES
+from rlagents.experiments import estimates
 from rlagents.experiments.baselines import atari_name, normalised, published
 from rlagents.support.cores import usable_cores
 from timing import last_line
@@ -44,8 +44,8 @@ def print_table(results):
         cut = sum(length >= MAX_FRAMES // FRAME_SKIP for length in result["lengths"])
         score = f"{result['mean']:,.1f}" + (f" ({cut} cut)" if cut else "")
         print(f"| {game} | {seed} | {result['step']:,} | {score} | {' | '.join(f'{each:.2f}' for each in row)} |")
-    by_game, by_run = [np.mean(each, axis=0) for each in rows.values()], np.concatenate(list(rows.values()))
-    for label, row in (("Median", np.median(by_game, axis=0)), ("IQM", trim_mean(by_run, 0.25))):
+    games = [np.transpose(each) for each in rows.values()]
+    for label, row in (("Median", estimates.median(games)), ("IQM", estimates.iqm(games))):
         print(f"| {label} | | | | {' | '.join(f'{each:.2f}' for each in row)} |")
 
 

@@ -1,9 +1,9 @@
 """How well `rlagents train` plays after some minutes, counted from its launch.
 
 Each run is the real command in a new folder, stopped with Ctrl-C's signal when the time is up, or by `--stop-at` once
-an evaluation reaches that score. The score is the mean of `rlagents play --latest` over 10 games. The process's resident memory
-is noted every five seconds. Arguments after the known ones go to `rlagents train`. `--plot` draws the training scores
-of every run in the folder instead.
+an evaluation reaches that score. The score is the mean of `rlagents play --latest` over 10 games. The process's
+resident memory is noted every five seconds. Arguments after the known ones go to `rlagents train`. `--plot` draws the
+training scores of every run in the folder instead.
 """
 
 import argparse
@@ -53,9 +53,8 @@ def measure(game, seed, options, extra):
     step, seconds, memory = train(game, seed, options.minutes, folder, [f"--preset={options.preset}", *extra])
     played = json.loads(last_line([RLAGENTS, "play", folder, "--latest", "--json"]))
     (folder / "result.json").write_text(json.dumps({"step": step, "seconds": seconds, "memory": memory, **played}))
-    print(
-        f"{folder.name}: {played['mean']:.1f} after {played['step']:,} steps and {seconds / 60:.1f} minutes", flush=True
-    )
+    trained = f"{played['step']:,} steps and {seconds / 60:.1f} minutes"
+    print(f"{folder.name}: {played['mean']:.1f} after {trained}", flush=True)
     full = RunFolder(folder).read_settings()["settings"].get("limit", 0)
     if len(sizes := [size for at, size in memory if at > full]) >= 8:
         quarters = ", ".join(f"{np.median(part):,.0f}" for part in np.array_split(sizes, 4))

@@ -9,8 +9,8 @@ from ..envs.protocols import PROTOCOLS
 from ..presets import PRESETS
 
 _FLAGS = (
-    click.option("--preset", metavar="NAME", help=f"The recipe: {', '.join(PRESETS)}.  [default: fast for Atari]"),
-    click.option("--steps", metavar="N", help="Train up to this many steps in all.  [default: 1,000,000 for fast]"),
+    click.option("--preset", metavar="NAME", help=f"The recipe: {', '.join(PRESETS)}.  [default: broad for Atari]"),
+    click.option("--steps", metavar="N", help="Train up to this many steps in all.  [default: 1,000,000 for broad]"),
     click.option("--minutes", metavar="M", help="Train for this long in all, or until --steps."),
     click.option("--protocol", metavar="NAME", help=f"Play Atari as in papers: {', '.join(PROTOCOLS)}."),
     click.option("--final-games", metavar="N", help="Score the final weights over this many games."),
