@@ -84,8 +84,8 @@ class AtariEnv(Serializable, gymnasium.Env[np.ndarray, int]):
         )
         names = self.get_action_meanings()
         self._fire = names.index("FIRE") if fire_on_reset and "FIRE" in names else None
-        self._screens = np.zeros((2, *self.ale.getScreenDims()), np.uint8)
-        self._resize = area_resizer(self.ale.getScreenDims(), size)
+        self._screen_shape = self.ale.getScreenDims()
+        self._resize = area_resizer(self._screen_shape, size)
         self._held = 0
         self.action_space = gymnasium.spaces.Discrete(len(self._actions), seed=seed)  # type: ignore[assignment]
         self.observation_space = gymnasium.spaces.Box(0, 255, size, np.uint8)
@@ -115,25 +115,25 @@ class AtariEnv(Serializable, gymnasium.Env[np.ndarray, int]):
         self._held = 0
         for _ in range(self.np_random.integers(1, self.noop_max + 1) if self.noop_max else 0):
             self.ale.act(ale_py.Action.NOOP)
-        self._screens[:] = self.ale.getScreenGrayscale()
-        if self._fire is not None:
-            self._play(self._fire)
-        return self._observation(), {"lives": self.ale.lives()}
+        screen = self.ale.getScreenGrayscale() if self._fire is None else self._play(self._fire)[1]
+        return self._resize(screen), {"lives": self.ale.lives()}
 
     def step(self, action: int) -> tuple[np.ndarray, float, bool, bool, State]:
         if not 0 <= action < len(self._actions):
             raise ValueError(f"action must be from 0 to {len(self._actions) - 1}, got {action!r}")
         ale, lives = self.ale, self.ale.lives()
-        reward = self._play(int(action))
+        reward, screen = self._play(int(action))
         lost_life = ale.lives() < lives
         if lost_life and self._fire is not None and not ale.game_over():
-            reward += self._play(0) + self._play(self._fire)
+            for move in (0, self._fire):
+                gained, screen = self._play(move)
+                reward += gained
         info: State = {"lives": ale.lives()}
         if self.life_loss:
             info["life_lost"] = lost_life
         if self.clip_rewards:
             info["game_reward"], reward = reward, float((reward > 0) - (reward < 0))
-        return self._observation(), reward, ale.game_over(with_truncation=False), ale.game_truncated(), info
+        return self._resize(screen), reward, ale.game_over(with_truncation=False), ale.game_truncated(), info
 
     def render(self) -> Any:
         return self.ale.getScreenRGB()
@@ -147,19 +147,18 @@ class AtariEnv(Serializable, gymnasium.Env[np.ndarray, int]):
         self._held = state["held"]
         self.np_random.bit_generator.state = state["generator"]
 
-    def _play(self, action: int) -> float:
-        reward = 0.0
+    def _play(self, action: int) -> tuple[float, np.ndarray]:
+        """The reward, and the maximum of the last two frames."""
+        # ALE fills an array in less than half the time that it takes to make one.
+        reward, screens = 0.0, np.empty((2, *self._screen_shape), np.uint8)
         for frame in range(FRAME_SKIP):
             # Sticky actions are drawn here, from the same seeded generator as the idle frames.
             if action != self._held and not (self.sticky and self.np_random.random() < self.sticky):
                 self._held = action
             reward += self.ale.act(self._actions[self._held])
             if frame >= FRAME_SKIP - 2:
-                self.ale.getScreenGrayscale(self._screens[frame - FRAME_SKIP])
-        return reward
-
-    def _observation(self) -> np.ndarray:
-        return self._resize(np.maximum(self._screens[0], self._screens[1]))
+                self.ale.getScreenGrayscale(screens[frame - FRAME_SKIP])
+        return reward, np.maximum(screens[0], screens[1], out=screens[0])
 
 
 def _set_switches(ale: ale_py.ALEInterface, game: str, mode: int | None, difficulty: int | None) -> None:

@@ -4,6 +4,7 @@ An average that lies halfway between two levels is decided by rounding errors. S
 and order, which a matrix product would not keep.
 """
 
+import functools
 import math
 from collections.abc import Callable
 
@@ -17,7 +18,12 @@ _ONE = 2048
 
 def area_resizer(source_shape: tuple[int, ...], target_shape: tuple[int, ...]) -> Resizer:
     """A function from uint8 arrays of one (height, width) to new ones of another. Threads may share it."""
-    source_shape, target_shape = tuple(source_shape), tuple(target_shape)
+    return _resizer(tuple(source_shape), tuple(target_shape))
+
+
+# With tables of its own for each of many games, none would stay in the processor's cache.
+@functools.lru_cache(maxsize=16)
+def _resizer(source_shape: tuple[int, ...], target_shape: tuple[int, ...]) -> Resizer:
     if not (len(source_shape) == len(target_shape) == 2 and min(*source_shape, *target_shape) > 0):
         raise ValueError(f"shapes must be a positive (height, width), got {source_shape} and {target_shape}")
     rows, columns = sides = list(zip(source_shape, target_shape, strict=True))

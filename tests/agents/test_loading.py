@@ -97,7 +97,14 @@ def test_a_player_stacks_frames_and_plays_the_games_of_test(run, monkeypatch):
             frames.append(observation)
     assert len(played) > 60 and [action for action, _ in played] == [action for action, _ in heard]
     assert same([values for _, values in played], [values for _, values in heard])
-    assert np.array_equal(player.observe(env._screens), frames[-1])
+    screens = []
+    env.reset()
+    before = env.get_state()
+    for _ in range(4):
+        env.ale.act(0)
+        screens.append(env.ale.getScreenGrayscale())
+    env.set_state(before | {"held": 0})
+    assert np.array_equal(player.observe(np.array(screens[-2:])), env.step(0)[0])
 
 
 def test_saliency_is_the_slope_of_the_best_value_and_leaves_the_game_alone(run):
