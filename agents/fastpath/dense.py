@@ -72,7 +72,7 @@ def _call(
 ) -> tf.Tensor:
     if inputs.shape.rank != 2:
         return type(layer).call(layer, inputs)
-    outputs = multiply(inputs, tf.convert_to_tensor(layer.kernel))
+    outputs = multiply(tf.cast(inputs, tf.float32), tf.convert_to_tensor(layer.kernel))
     return layer.activation(outputs + layer.bias if layer.use_bias else outputs)
 
 

@@ -110,11 +110,11 @@ def test_an_empty_best_file_is_named_and_stops_neither_playing_nor_training(run)
 
 
 def test_an_accepted_change_stands_though_no_step_follows_it(run):
-    refusal = train("Boxing", run, 10, "--set=clip_rewards=false", status=1)
-    assert "clip_rewards was True and is now False" in refusal and "add --accept-changes" in refusal
-    train("Boxing", run, 10, "--set=clip_rewards=false", "--accept-changes")
+    refusal = train("Boxing", run, 10, "--set=clip_rewards=true", status=1)
+    assert "clip_rewards was False and is now True" in refusal and "add --accept-changes" in refusal
+    train("Boxing", run, 10, "--set=clip_rewards=true", "--accept-changes")
     assert "resuming at step 10\n" in train("Boxing", run, 12)
-    assert json.loads((run / "settings.json").read_text())["settings"]["clip_rewards"] is False
+    assert json.loads((run / "settings.json").read_text())["settings"]["clip_rewards"] is True
 
 
 def test_dropping_the_rates_schedule_keeps_the_optimizers_state(tmp_path, config):
