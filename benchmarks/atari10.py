@@ -26,6 +26,8 @@ GAMES = [
     *("KungFuMaster", "NameThisGame", "Phoenix", "Qbert", "Riverraid"),
 ]
 BASELINES = ("rainbow_2M", "dqn_10M", "rainbow_10M", "dqn_200M")
+# A reset may use up some of a game's frames.
+CUT_STEPS = MAX_FRAMES // FRAME_SKIP - 100
 
 
 def played(folder):
@@ -41,7 +43,7 @@ def print_table(results):
         name = atari_name(game)
         row = normalised(name, [result["mean"], *(published(name).get(column, np.nan) for column in BASELINES)])
         rows.setdefault(game, []).append(row)
-        cut = sum(length >= MAX_FRAMES // FRAME_SKIP for length in result["lengths"])
+        cut = sum(length >= CUT_STEPS for length in result["lengths"])
         score = f"{result['mean']:,.1f}" + (f" ({cut} cut)" if cut else "")
         print(f"| {game} | {seed} | {result['step']:,} | {score} | {' | '.join(f'{each:.2f}' for each in row)} |")
     games = [np.transpose(each) for each in rows.values()]
