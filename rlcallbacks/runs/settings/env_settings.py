@@ -6,7 +6,7 @@ from typing import Any
 from gymnasium.vector import VectorEnv
 
 from ...envs.game import layers_of
-from ...state import is_plain, numbered
+from ...state import attribute_state, is_plain, numbered
 from .attributes import attribute_settings
 from .setting import Compared, Kept, Setting, fixed, is_incidental
 from .starts import add_signs_of_use, counts_of, mark_as_trained
@@ -64,6 +64,5 @@ def _settings(env: Any) -> dict[str, Setting]:
 def _signs_of_use(layer: Any) -> list[Any]:
     held = getattr(layer, "__dict__", {})
     # Random play draws from the action space.
-    sampler = getattr(held.get("action_space"), "_np_random", None)
-    drawn = sampler and sampler.bit_generator.state["state"]
+    drawn = attribute_state(held.get("action_space"))["generators"]
     return [held.get("_has_reset"), held.get("_elapsed_steps"), drawn and str(drawn), *counts_of(layer)]
